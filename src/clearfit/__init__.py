@@ -1,0 +1,32 @@
+"""Classical machine learning that is fast, right on raw data, and readable."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clearfit.linear.logistic import LogisticRegression
+    from clearfit.persistence import load, save
+
+__version__ = "0.1.0.dev0"
+__all__ = ["LogisticRegression", "load", "save"]
+
+# Imported on first use, so that `clearfit --help` loads neither Numba nor scikit-learn.
+_HOMES = {
+    "LogisticRegression": "clearfit.linear.logistic",
+    "load": "clearfit.persistence",
+    "save": "clearfit.persistence",
+}
+_PUBLIC_MODULES = ("datasets", "optim")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PUBLIC_MODULES:
+        return import_module(f"clearfit.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'clearfit' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_PUBLIC_MODULES})
