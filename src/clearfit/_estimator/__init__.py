@@ -1,0 +1,1 @@
+"""What estimators share: checks of their input and settings, and scikit-learn's callbacks."""

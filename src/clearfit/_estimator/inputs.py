@@ -1,0 +1,137 @@
+"""Checking X, y and weights.
+
+Plain arrays take a fast path; everything else, and the wording of its errors, is left to
+scikit-learn. X is not searched for NaN here. A model's first pass over X shows that for free, and
+the model then calls `refuse_not_finite`.
+"""
+
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import validate_data
+
+from clearfit._runtime.pool import cores
+from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Labels(NamedTuple):
+    classes: np.ndarray  # Sorted.
+    codes: np.ndarray  # For each row, the index of its class, as float64.
+    counts: np.ndarray
+
+
+def check_X(estimator: Any, X: Any, *, fitting: bool) -> Any:
+    """X as a C-ordered float array or a CSR matrix. A fit records its columns; later X must match."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    if plain and not hasattr(estimator, "feature_names_in_"):
+        if fitting:
+            estimator.n_features_in_ = X.shape[1]
+        plain = X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1])
+    else:
+        plain = False
+    if not plain:
+        X = validate_data(
+            estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
+    if not isinstance(X, np.ndarray):
+        return _within_bounds(X)
+    dtype = X.dtype if X.dtype in _FLOATS else np.float64
+    if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+        return X
+    if X.size < HANDOFF_WORK:
+        return np.array(X, dtype, order="C")
+    with cores(estimator.n_jobs) as threads:
+        return c_ordered(X, dtype, threads)
+
+
+def refuse_not_finite(estimator: Any, X: Any) -> NoReturn:
+    """Explain why a pass over X gave NaN or infinity."""
+    assert_all_finite(X, input_name="X", estimator_name=type(estimator).__name__)
+    raise ValueError(
+        f"X holds values as large as {abs(X).max():.3g}, and sums of them overflow. "
+        "Divide those columns by a constant."
+    )
+
+
+def check_labels(estimator: Any, y: Any, n_rows: int) -> Labels:
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "fiubUO":
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
+        )
+    labels = _encode_objects(y) if y.dtype == object else _encode(y)
+    classes = labels.classes
+    if classes.dtype.kind not in "iubUO" and not _are_whole(classes):
+        assert_all_finite(classes, input_name="y")
+        check_classification_targets(y)
+    elif len(classes) > max(n_rows / 2, 2):
+        check_classification_targets(y)  # Warns that this looks like a quantity.
+    return labels
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weight = sample_weight
+    if type(weight) is not np.ndarray or weight.dtype != np.float64:
+        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}; X has {n_rows} rows.")
+    if not (weight.min() >= 0 and weight.max() < np.inf):
+        assert_all_finite(weight, input_name="sample_weight")
+        raise ValueError("Negative values in sample_weight: a weight counts copies of its row.")
+    if not weight.any():
+        raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
+    return np.require(weight, requirements="CA")
+
+
+def _within_bounds(X: Any) -> Any:
+    """Kernels check no index, and SciPy lets a matrix be built with wrong ones."""
+    starts, columns = X.indptr, X.indices[: X.nnz]
+    ordered = starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+    complete = len(starts) == X.shape[0] + 1 and X.nnz <= min(len(X.indices), len(X.data))
+    widest = columns.view(f"u{columns.itemsize}").max(initial=0)
+    if not (ordered and complete and widest < X.shape[1] <= 2**32):
+        raise ValueError("X is not a valid sparse matrix: its indices do not fit its shape.")
+    return X
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and all(value.is_integer() for value in values.tolist())
+
+
+def _encode(y: np.ndarray) -> Labels:
+    """Two classes, the usual case, need only two comparisons and no sorting."""
+    is_first = y == y[0]
+    other = is_first.argmin()
+    is_other = y == y[other]
+    counts = [np.count_nonzero(is_first), np.count_nonzero(is_other)]
+    if other and sum(counts) == len(y):
+        if y[0] < y[other]:
+            return Labels(y[[0, other]], is_other.astype(np.float64), np.array(counts))
+        return Labels(y[[other, 0]], is_first.astype(np.float64), np.array(counts[::-1]))
+    classes = np.unique(y)
+    codes = classes.searchsorted(y)
+    return Labels(classes, codes.astype(np.float64), np.bincount(codes))
+
+
+def _encode_objects(y: np.ndarray) -> Labels:
+    """A dictionary is many times quicker than sorting Python strings."""
+    found = set(y)
+    if strangers := [label for label in found if not isinstance(label, str)]:
+        if len(strangers) == len(found):
+            type_of_target(y, input_name="y", raise_unknown=True)
+        raise ValueError(f"y mixes text labels with {strangers[0]!r}. Is a label missing?")
+    index = {label: code for code, label in enumerate(sorted(found))}
+    codes = np.fromiter(map(index.__getitem__, y), np.intp, len(y))
+    return Labels(np.array(list(index), object), codes.astype(np.float64), np.bincount(codes))

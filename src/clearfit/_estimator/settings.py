@@ -1,0 +1,52 @@
+"""Checking an estimator's arguments, in a microsecond each."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_WHOLE = (int, np.integer)
+_REAL = (float, np.floating, *_WHOLE)
+
+
+class Rule(NamedTuple):
+    wanted: str
+    holds: Callable[[Any], Any]
+
+
+def one_of(*choices: str | None) -> Rule:
+    return Rule(
+        f"one of {', '.join(map(repr, choices))}",
+        lambda value: isinstance(value, str | None) and value in choices,
+    )
+
+
+def number(wanted: str, holds: Callable[[Any], Any]) -> Rule:
+    return Rule(wanted, lambda value: isinstance(value, _REAL) and holds(value))
+
+
+FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+COUNT = Rule("a whole number from 0", lambda value: isinstance(value, _WHOLE) and value >= 0)
+POSITIVE = number("a number above 0", lambda value: value > 0)
+TOLERANCE = number("a finite number from 0", lambda value: 0 <= value < np.inf)
+JOBS = Rule(
+    "None or a whole number other than 0",
+    lambda value: value is None or (isinstance(value, _WHOLE) and value != 0),
+)
+SEED = Rule(
+    "None, a whole number or a RandomState",
+    lambda value: value is None or isinstance(value, (*_WHOLE, np.random.RandomState)),
+)
+CLASS_WEIGHT = Rule(
+    "None, 'balanced' or a dict from class to weight",
+    lambda value: isinstance(value, dict) or one_of(None, "balanced").holds(value),
+)
+
+
+def check_settings(estimator: Any, rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        if not rule.holds(value := getattr(estimator, name)):
+            raise ValueError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.wanted}. "
+                f"Got {value!r} instead."
+            )

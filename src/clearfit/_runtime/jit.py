@@ -1,0 +1,101 @@
+"""The decorators for compiled code.
+
+A `kernel` is called from Python. It is serial, releases the GIL, never allocates (its caller
+passes outputs and scratch space), and is cached on disk. A `step` is a part of a kernel.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import caching, event
+from numba.extending import overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-add only: the other fast-maths flags delete NaN checks or undo a centring.
+# Without Numba's allocator (_nrt) there is no reference counting inside loops.
+_OPTIONS = {
+    "fastmath": {"contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_STEP_OPTIONS = {**_OPTIONS, "forceinline": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call with each combination of argument types."""
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # No folder is writable: compile in every process.
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+def step(function: Function) -> Function:
+    """Let kernels call `function`, at no cost for the call."""
+    return register_jitable(**_STEP_OPTIONS)(function)
+
+
+def by_storage(dense: Function, sparse: Callable[..., Any]) -> Function:
+    """A step that is `dense` when its first argument is an array, and `sparse` otherwise."""
+
+    def either(*args: Any) -> Any:
+        raise TypeError("only kernels can call a step")
+
+    @overload(either, jit_options=_STEP_OPTIONS, strict=False)
+    def choose(*args: Any) -> Any:
+        return dense if isinstance(args[0], numba.types.Array) else sparse
+
+    return cast(Function, either)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A read-only view. Users' arrays reach kernels this way, so one build serves them all."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+class _KernelCache(caching.FunctionCache):
+    """Numba's disk cache, which by itself watches only the file that holds the kernel."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _compiled_source_digest())
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk must not fail a fit.
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _compiled_source_digest() -> str:
+    """A hash of every module that defines a part of some kernel."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = (text for text in sources if b"@step" in text or b"@intrinsic" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self._waiting = [callback]
+
+    def on_start(self, _: event.Event) -> None:
+        if self._waiting:
+            self._waiting.pop()()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def on_first_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Call `callback` once if a kernel is not in the disk cache and has to be compiled."""
+    with event.install_listener("numba:compile", _FirstCompile(callback)):
+        yield

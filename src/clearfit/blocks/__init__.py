@@ -1,0 +1,10 @@
+"""The seam between algorithms and the place where the rows are.
+
+A pass over the data maps each block of rows to sums, and the sums merge in a fixed order. An
+algorithm writes the function for one block; a supplier of `Blocks` runs it.
+"""
+
+from clearfit.blocks.block import Block, Blocks, Csr, Rows
+from clearfit.blocks.memory import MemoryBlocks
+
+__all__ = ["Block", "Blocks", "Csr", "MemoryBlocks", "Rows"]

@@ -1,0 +1,82 @@
+"""A block of rows, and what a supplier of blocks must offer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from clearfit._runtime.jit import frozen
+
+Sums = tuple[Any, ...]  # Numbers and arrays, which merge by addition.
+
+NO_VALUES = frozen(np.empty(0))
+
+
+class Csr(NamedTuple):
+    """Sparse rows as kernels take them. Unsigned indices spare a test for negative ones."""
+
+    starts: np.ndarray  # Row i is entries starts[i] to starts[i + 1]; starts[0] need not be 0.
+    columns: np.ndarray
+    values: np.ndarray
+    shape: tuple[int, int]
+
+    @classmethod
+    def from_scipy(cls, X: Any) -> Self:
+        columns = X.indices.view(np.uint32) if X.indices.itemsize == 4 else X.indices
+        return cls(
+            frozen(X.indptr.astype(np.uint64)),
+            frozen(np.ascontiguousarray(columns, dtype=np.uint32)),
+            frozen(np.ascontiguousarray(X.data)),
+            (int(X.shape[0]), int(X.shape[1])),
+        )
+
+    def to_scipy(self) -> Any:
+        entries = slice(self.starts[0], self.starts[-1])
+        starts = (self.starts - self.starts[0]).astype(np.int64)
+        return sparse.csr_array((self.values[entries], self.columns[entries], starts), self.shape)
+
+    def between(self, start: int, stop: int) -> Self:
+        """Rows `start` to `stop`, without a copy."""
+        return self._replace(
+            starts=self.starts[start : stop + 1], shape=(stop - start, self.shape[1])
+        )
+
+
+Rows = np.ndarray | Csr
+
+
+@dataclass(slots=True)
+class Block:
+    """Consecutive rows. The arrays are C-ordered and read-only."""
+
+    X: Rows
+    y: np.ndarray  # float64: a quantity, or the index of a class
+    weight: np.ndarray  # float64, or NO_VALUES when every row counts once
+    # Per-row state between passes. A supplier may drop it, so a task must be able to rebuild it.
+    memo: dict[str, Any] = field(default_factory=dict)
+
+
+class Blocks(Protocol):
+    """All the rows of a data set."""
+
+    n_rows: int
+    n_columns: int
+    n_entries: int  # Stored values of X.
+    is_sparse: bool
+
+    def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        """Add up `task(block, *args)` over the blocks, in their order.
+
+        `task` is an importable function, and the arrays that it returns are its own to give away.
+        """
+
+    def sample(self, rates: np.ndarray) -> "Blocks":
+        """A repeatable sample, in memory, whose weighted sums estimate those of all rows.
+
+        A row of class k is taken with probability min(1, weight · rates[k]).
+        """
+
+    def glimpse(self, count: int) -> Any:
+        """X for at most `count` rows from all over the data, as a NumPy or SciPy array."""

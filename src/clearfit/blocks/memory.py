@@ -1,0 +1,115 @@
+"""Blocks that are views of arrays in memory, summed on the thread pool."""
+
+import math
+import operator
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from clearfit._runtime.jit import frozen, kernel
+from clearfit._runtime.pool import for_each, map_reduce
+from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, Sums
+
+# Work is counted in dense values read. Handing work to a thread costs about as much as this:
+HANDOFF_WORK = 1 << 17
+ROW_WORK = 24  # An exponential and a logarithm.
+SPARSE_ENTRY_WORK = 6
+# Each block makes sums as long as a row, so it should hold this many times more entries.
+MIN_ENTRIES_PER_COLUMN = 24
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fractional part, times 2^64.
+
+
+class MemoryBlocks:
+    """Rows of a C-ordered float array or a CSR matrix. `passes` is the work per value of X."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: np.ndarray,
+        weight: np.ndarray | None = None,
+        threads: int = 1,
+        passes: int = 1,
+    ) -> None:
+        self._X, self._y, self._threads, self._passes = X, frozen(y), threads, passes
+        self._weight = NO_VALUES if weight is None else frozen(weight)
+        self.n_rows, self.n_columns = X.shape
+        self.n_entries = X.size
+        self.is_sparse = not isinstance(X, np.ndarray)
+        self._blocks = [
+            Block(rows, self._y[span], self._weight[span]) for span, rows in split(X, passes)
+        ]
+
+    def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        if len(self._blocks) == 1:
+            return task(self._blocks[0], *args)
+        return map_reduce(lambda block: task(block, *args), self._blocks, _add, self._threads)
+
+    def sample(self, rates: np.ndarray) -> "MemoryBlocks":
+        chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
+        chosen = chosen[: _choose(self._y, self._weight, rates, chosen)]
+        y = self._y[chosen]
+        weight = (1 / rates)[y.astype(np.intp)]
+        weight = np.maximum(weight, self._weight[chosen] if self._weight.size else 1.0)
+        X = self._X[chosen] if self.is_sparse else self._X.take(chosen, axis=0)
+        return MemoryBlocks(X, y, weight, self._threads, self._passes)
+
+    def glimpse(self, count: int) -> Any:
+        if self._weight.size and not self._weight.all():
+            present = np.flatnonzero(self._weight)
+            return self._X[present[:: -(-len(present) // count)]]
+        return self._X[:: -(-self.n_rows // count)]
+
+
+def work(X: Any, passes: int = 1) -> int:
+    """The cost of a pass over X."""
+    entry_work = 1 if isinstance(X, np.ndarray) else SPARSE_ENTRY_WORK
+    return (X.size * entry_work + X.shape[0] * ROW_WORK) * passes
+
+
+def split(X: Any, passes: int = 1) -> list[tuple[slice, Rows]]:
+    """Cut X into blocks. The cuts depend on its size alone, never on the number of threads."""
+    spans = _spans(X, passes)
+    if isinstance(X, np.ndarray):
+        rows = frozen(X)
+        return [(span, rows[span]) for span in spans]
+    csr = Csr.from_scipy(X)
+    return [(span, csr.between(span.start, span.stop)) for span in spans]
+
+
+def c_ordered(X: np.ndarray, dtype: Any, threads: int) -> np.ndarray:
+    """A C-ordered copy. By blocks, a transposition stays in the cache and uses every core."""
+    copy = np.empty(X.shape, dtype)
+    rows = max(HANDOFF_WORK // X.shape[1], 64)
+    starts = range(0, len(X), rows)
+    for_each(lambda at: np.copyto(copy[at : at + rows], X[at : at + rows]), starts, threads)
+    return copy
+
+
+def _spans(X: Any, passes: int) -> list[slice]:
+    # The square root balances the cost of each block against the use of many cores.
+    n_rows, count = X.shape[0], math.isqrt(work(X, passes) // HANDOFF_WORK)
+    if count < 2:
+        return [slice(0, n_rows)]
+    if not isinstance(X, np.ndarray):
+        count = min(count, max(2, X.size // (MIN_ENTRIES_PER_COLUMN * X.shape[1])))
+    count = min(1 << (count.bit_length() - 1), n_rows)  # A power of two shares out evenly.
+    return [slice(*pair) for pair in pairwise(n_rows * i // count for i in range(count + 1))]
+
+
+def _add(sums: Sums, more: Sums) -> Sums:
+    return tuple(map(operator.iadd, sums, more))
+
+
+@kernel
+def _choose(y: np.ndarray, weight: np.ndarray, rates: np.ndarray, chosen: np.ndarray) -> int:
+    """Multiples of the golden ratio, modulo 1, spread evenly and share no period with the rows."""
+    count, position = 0, np.uint64(0)
+    for i in range(len(y)):
+        position += _GOLDEN_RATIO
+        chance = rates[np.uint32(y[i])] * (weight[i] if len(weight) else 1.0)
+        chosen[np.uint64(count)] = i
+        count += np.int64(position >> np.uint64(11)) < chance * 2.0**53
+    return count

@@ -1,0 +1,110 @@
+"""Losses, as steps of the sweep kernel. A loss sees only scores, targets and weights.
+
+    logistic   one score z, label y ∈ {0, 1}, p = 1 / (1 + e^−z)
+               ℓ = ln(1 + e^z) − yz        ℓ′ = p − y             ℓ″ = p(1 − p)
+    softmax    K scores, p_k = e^z_k / Σ e^z
+               ℓ = ln Σ e^z − z_y          ℓ′_k = p_k − [k = y]   ℓ″ = diag(p) − ppᵀ
+
+1 − p is never found by subtraction, so a row that is almost certain keeps all its digits.
+
+A tile is scratch space of shape (PLANES, K, rows). A loss works on the eight rows
+from `i` on; rows past the end of the data have weight zero.
+"""
+
+import numpy as np
+
+from clearfit._runtime.jit import step
+from clearfit._runtime.simd import LANES, Vector, absolute, load, splat, store, total, where
+from clearfit._runtime.vector_maths import exp, log1p
+
+LOGISTIC, SOFTMAX = range(2)
+
+# The planes of a tile: z, weight·ℓ′, the diagonal of weight·ℓ″, and what defines all of ℓ″.
+SCORE, SLOPE, BEND, STATE = range(4)
+PLANES = 4
+
+
+@step
+def plane_total(tile: np.ndarray, plane: int, k: int, count: int) -> float:
+    sums = splat(0.0)
+    for i in range(0, count, LANES):
+        sums += load(tile, (plane, k, i))
+    return total(sums)
+
+
+@step
+def sigmoids(z: Vector) -> tuple[Vector, Vector, Vector]:
+    """p, 1 − p and e^−|z|."""
+    odds = exp(0.0 - absolute(z))
+    larger = 1.0 / (1.0 + odds)
+    smaller = odds * larger
+    return where(z > 0.0, larger, smaller), where(z > 0.0, smaller, larger), odds
+
+
+@step
+def logistic(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
+    sign = 1.0 - 2.0 * y
+    error = sign * load(tile, (SCORE, 0, i))  # The score of the wrong class.
+    wrong, right, odds = sigmoids(error)
+    store(tile, (SLOPE, 0, i), weight * wrong * sign)
+    store(tile, (BEND, 0, i), weight * wrong * right)
+    return weight * (log1p(odds) + where(error > 0.0, error, 0.0))
+
+
+@step
+def exponentials(tile: np.ndarray, i: int) -> tuple[Vector, Vector]:
+    """Put e^(z − max z) in the STATE plane. Return max z and their sum less the largest, 1."""
+    top = load(tile, (SCORE, 0, i))
+    for k in range(1, tile.shape[1]):
+        z = load(tile, (SCORE, k, i))
+        top = where(z > top, z, top)
+    rest, ties = splat(0.0), splat(-1.0)
+    for k in range(tile.shape[1]):
+        z = load(tile, (SCORE, k, i))
+        e = exp(z - top)
+        store(tile, (STATE, k, i), e)
+        rest += where(z == top, 0.0, e)
+        ties += where(z == top, 1.0, 0.0)
+    return top, rest + ties
+
+
+@step
+def softmax(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
+    top, rest = exponentials(tile, i)
+    share = 1.0 / (1.0 + rest)
+    shortfall = splat(0.0)
+    for k in range(tile.shape[1]):
+        e = load(tile, (STATE, k, i))
+        p, not_p = e * share, (rest + (1.0 - e)) * share
+        store(tile, (STATE, k, i), p)
+        store(tile, (SLOPE, k, i), weight * where(y == k, 0.0 - not_p, p))
+        store(tile, (BEND, k, i), weight * p * not_p)
+        shortfall += where(y == k, top - load(tile, (SCORE, k, i)), 0.0)
+    return weight * (log1p(rest) + shortfall)
+
+
+@step
+def probabilities(tile: np.ndarray, i: int) -> None:
+    """SCORE ← p. For one score, SCORE ← 1 − p and STATE ← p."""
+    if tile.shape[1] == 1:
+        p, not_p, _ = sigmoids(load(tile, (SCORE, 0, i)))
+        store(tile, (SCORE, 0, i), not_p)
+        store(tile, (STATE, 0, i), p)
+        return
+    share = 1.0 / (1.0 + exponentials(tile, i)[1])
+    for k in range(tile.shape[1]):
+        store(tile, (SCORE, k, i), load(tile, (STATE, k, i)) * share)
+
+
+@step
+def curvature_times_scores(tile: np.ndarray, i: int, weight: Vector) -> None:
+    """SLOPE ← weight·ℓ″·z. STATE holds weight·ℓ″ for one score, and p for several."""
+    if tile.shape[1] == 1:
+        store(tile, (SLOPE, 0, i), load(tile, (STATE, 0, i)) * load(tile, (SCORE, 0, i)))
+        return
+    mean = splat(0.0)
+    for k in range(tile.shape[1]):
+        mean += load(tile, (STATE, k, i)) * load(tile, (SCORE, k, i))
+    for k in range(tile.shape[1]):
+        deviation = load(tile, (SCORE, k, i)) - mean
+        store(tile, (SLOPE, k, i), weight * load(tile, (STATE, k, i)) * deviation)

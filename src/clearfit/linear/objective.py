@@ -1,0 +1,140 @@
+"""The objective of a linear model, and its derivatives, as sums over blocks.
+
+    f(θ) = 1/N · Σᵢ weightᵢ · ℓ(zᵢ, yᵢ) + λ/(2N) · ‖w‖²,    zᵢ = (xᵢ − centre)·w + b,    N = Σ weightᵢ
+
+θ stacks w over b, with shape (d + 1, K); optimisers see it flattened, as x. The centre changes
+only what b means. Without an intercept, b has no gradient or curvature and so stays zero.
+
+Adding one number to all K scores of a row changes no softmax probability. The penalty here is on
+w less its mean over classes, so f ignores such a shift altogether; its minimum is the usual one,
+which lies where that mean is zero.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from clearfit.blocks import Blocks
+from clearfit.linear import passes
+from clearfit.linear.sweep import PAIR_GRAMS, POOLED_GRAM, mirror
+from clearfit.optim.problem import Operator, Point
+
+
+@dataclass
+class LinearObjective:
+    blocks: Blocks
+    loss: int
+    n_scores: int
+    total_weight: float
+    l2: float  # λ
+    centre: np.ndarray
+    fit_intercept: bool
+
+    def __post_init__(self) -> None:
+        self.shape = (self.blocks.n_columns + 1, self.n_scores)
+        self.size = self.shape[0] * self.n_scores
+        # For each row of θ: what turns a sum over the data into its share of f, and λ/N.
+        self._share = np.full((self.shape[0], 1), 1 / self.total_weight)
+        self._ridge = self._share * self.l2
+        self._share[-1] *= self.fit_intercept
+        self._ridge[-1] = 0
+        self._ridge_diagonal = self._ridge * (1 - 1 / self.n_scores or 1)
+        self._at: tuple[Point, np.ndarray] | None = None
+
+    def on(self, blocks: Blocks) -> Self:
+        """The same objective, estimated from a weighted sample."""
+        return replace(self, blocks=blocks)
+
+    def __call__(self, x: np.ndarray) -> Point:
+        theta = x.reshape(self.shape)
+        summed, sums = self.blocks.sum(passes.gradient, self.loss, self.centre, theta)
+        sums = np.multiply(sums, self._share, order="C")
+        pull = self._ridge * self._penalised(theta)
+        value = summed / self.total_weight + 0.5 * x.dot(pull.ravel())
+        return Point(x, value, (sums[0] + pull).ravel(), (sums[1] + self._ridge_diagonal).ravel())
+
+    def hessian_product(self, point: Point) -> Operator:
+        theta = self._theta(point)
+
+        def multiply(v: np.ndarray) -> np.ndarray:
+            v = v.reshape(self.shape)
+            (product,) = self.blocks.sum(passes.hessian_product, self.loss, self.centre, theta, v)
+            return (product * self._share + self._ridge * self._penalised(v)).ravel()
+
+        return multiply
+
+    def hessian(self, point: Point) -> np.ndarray:
+        """diag(p) − ppᵀ is the sum over pairs of p_k·p_m·(e_k − e_m)(e_k − e_m)ᵀ."""
+        if self.n_scores == 1:
+            return self.pooled_hessian(point)
+        width, n_scores = self.shape
+        later, earlier = np.tril_indices(n_scores, -1)
+        pairs = self._grams(point, PAIR_GRAMS, len(later), 1 / self.total_weight)
+        pairs.reshape(len(pairs), -1)[:, :: width + 1] += self._ridge.T / n_scores
+        hessian = np.zeros((width, n_scores, width, n_scores))
+        hessian[:, earlier, :, later] = hessian[:, later, :, earlier] = -pairs
+        each = np.arange(n_scores)
+        hessian[:, each, :, each] = -hessian.sum(axis=3).transpose(1, 0, 2)
+        return hessian.reshape(self.size, self.size)
+
+    def pooled_hessian(self, point: Point) -> np.ndarray:
+        """The mean over classes of the Hessian's block for one class, (d + 1)²."""
+        (pooled,) = self._grams(point, POOLED_GRAM, 1, 1 / (self.total_weight * self.n_scores))
+        pooled.reshape(-1)[:: len(pooled) + 1] += self._ridge_diagonal[:, 0]
+        return pooled
+
+    def intercept_curvature(self, point: Point) -> np.ndarray:
+        """∂²f / ∂θ[j, k] ∂b[k], in the shape of θ."""
+        theta = self._theta(point)
+        (cross,) = self.blocks.sum(passes.intercept_curvature, self.loss, self.centre, theta)
+        return cross * self._share[-1]
+
+    def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients (K, d) and intercepts (K,) in the user's terms."""
+        theta = self._penalised(x.reshape(self.shape))
+        return theta[:-1].T.copy(), theta[-1] - self.centre @ theta[:-1]
+
+    def parameters(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """The inverse of `coefficients`."""
+        return np.vstack([coef.T, (intercept + coef @ self.centre) * self.fit_intercept]).ravel()
+
+    def _penalised(self, theta: np.ndarray) -> np.ndarray:
+        if self.n_scores == 1:
+            return theta
+        return theta - (theta @ np.full(self.n_scores, 1 / self.n_scores))[:, None]
+
+    def _theta(self, point: Point) -> np.ndarray:
+        """One array object for each point: by that, blocks know their kept curvature."""
+        if self._at is None or self._at[0] is not point:
+            self._at = point, point.x.reshape(self.shape)
+        return self._at[1]
+
+    def _grams(self, point: Point, job: int, count: int, scale: float) -> np.ndarray:
+        theta, width = self._theta(point), self.shape[0]
+        (upper,) = self.blocks.sum(passes.grams, self.loss, self.centre, theta, job, count)
+        matrices = np.empty((count, width, width))
+        mirror(upper, scale, matrices)
+        if not self.fit_intercept:
+            matrices[:, -1] = matrices[:, :, -1] = 0
+        return matrices
+
+
+GLIMPSED_ROWS = 15
+# A sparse column is centred, at the price of a copy, if it varies by less than this share.
+OFFSET_SPREAD = 1e-3
+
+
+def typical_row(blocks: Blocks) -> np.ndarray:
+    """A centre: the median of a few rows. A constant column becomes exactly zero."""
+    rows = blocks.glimpse(GLIMPSED_ROWS)
+    if not blocks.is_sparse:
+        return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
+    stored, counts = np.unique(rows.indices, return_counts=True)
+    full = stored[counts >= rows.shape[0]]
+    values = np.sort(rows[:, full].toarray(), axis=0)
+    low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
+    offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
+    centre = np.zeros(blocks.n_columns)
+    centre[full[offset]] = median[offset]
+    return centre

@@ -1,0 +1,105 @@
+"""What one block adds to each pass of a linear model: scratch space around the kernels.
+
+θ has shape (d + 1, K): a column of coefficients for each score, with the intercept last.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from clearfit._runtime.simd import LANES, padded
+from clearfit.blocks import Block, Csr, Rows
+from clearfit.linear import sweep as jobs
+from clearfit.linear.losses import PLANES
+from clearfit.linear.sweep import sweep
+
+TILE_VALUES = 2048  # Half of a small first-level cache.
+MAX_TILE_ROWS = 128
+GRAM_TILE_ROWS = 64  # Enough products to pay for each update of the matrix.
+GRAM_CALL_PRODUCTS = 1 << 30  # Some tens of milliseconds, so that Ctrl-C is answered.
+
+_NO_STATE = np.empty((0, 0))
+_NO_PANELS = np.empty((0, 0, 0))
+
+
+def gradient(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The summed loss, and its gradient and Hessian diagonal stacked as (2, d + 1, K)."""
+    return _sums(jobs.GRADIENT, block, loss, centre, theta, _NO_STATE)
+
+
+def intercept_curvature(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+) -> tuple[np.ndarray]:
+    """The Hessian's entries between each coefficient and its own class's intercept."""
+    state = np.empty((theta.shape[1], len(block.y)))
+    _, sums = _sums(jobs.CURVATURE, block, loss, centre, theta, state)
+    block.memo["curvature"] = theta, state
+    return (sums[0],)
+
+
+def hessian_product(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, v: np.ndarray
+) -> tuple[np.ndarray]:
+    """The Hessian at θ times v. The rows' curvature is kept from one product to the next."""
+    if "curvature" not in block.memo or block.memo["curvature"][0] is not theta:
+        intercept_curvature(block, loss, centre, theta)
+    _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, block.memo["curvature"][1])
+    return (sums[0],)
+
+
+def grams(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, job: int, count: int
+) -> tuple[np.ndarray]:
+    """The upper triangles of `count` matrices XᵀDX, padded."""
+    X, side = _centred(block, centre), padded(len(theta)) + LANES
+    out = np.zeros((count, side, side))
+    tile = np.empty((PLANES, theta.shape[1], GRAM_TILE_ROWS))
+    panels = np.zeros((side // LANES, GRAM_TILE_ROWS, LANES))
+    model = centre, arranged(X, theta[:-1].T), theta[-1]
+    rows = max(GRAM_CALL_PRODUCTS // out.size, GRAM_TILE_ROWS)
+    for start in range(0, len(block.y), rows):
+        span = slice(start, min(start + rows, len(block.y)))
+        part = X[span] if isinstance(X, np.ndarray) else X.between(span.start, span.stop)
+        y, weight = block.y[span], block.weight[span]
+        sweep(job, loss, part, y, weight, *model, _NO_STATE, tile, panels, out)
+    return (out,)
+
+
+def arranged(X: Rows, coef: np.ndarray) -> np.ndarray:
+    """Coefficients of shape (K, d), in the order that this kind of storage reads them."""
+    return np.ascontiguousarray(coef) if isinstance(X, np.ndarray) else coef.T.ravel()
+
+
+def new_tile(X: Rows, n_scores: int) -> np.ndarray:
+    rows = padded(TILE_VALUES // X.shape[1] + 1) if isinstance(X, np.ndarray) else 32
+    return np.empty((PLANES, n_scores, min(rows, MAX_TILE_ROWS)))
+
+
+def _sums(
+    job: int, block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, state: np.ndarray
+) -> tuple[float, np.ndarray]:
+    X, (width, n_scores) = _centred(block, centre), theta.shape
+    planes = 2 if job == jobs.GRADIENT else 1
+    if isinstance(X, np.ndarray):
+        out = np.zeros((planes, n_scores, padded(width)))
+        sums = out.transpose(0, 2, 1)[:, :width]
+    else:
+        out = np.zeros((planes, 1, theta.size))
+        sums = out.reshape(planes, width, n_scores)
+    model = centre, arranged(X, theta[:-1].T), theta[-1]
+    tile = new_tile(X, n_scores)
+    return sweep(job, loss, X, block.y, block.weight, *model, state, tile, _NO_PANELS, out), sums
+
+
+def _centred(block: Block, centre: np.ndarray) -> Rows:
+    """Dense kernels subtract the centre themselves. Sparse rows need a copy, if there is one."""
+    if isinstance(block.X, np.ndarray):
+        return block.X
+    if "centred" not in block.memo or block.memo["centred"][0] is not centre:
+        X = block.X
+        if centre.any():
+            shift = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+            X = Csr.from_scipy(X.to_scipy() - shift)
+        block.memo["centred"] = centre, X
+    return block.memo["centred"][1]

@@ -1,0 +1,183 @@
+"""The kernels of a linear model: one trip through a block, a tile of rows at a time.
+
+A tile is read from memory once. While it is in the cache it gives its scores, then its loss and
+derivatives, then its share of whatever sums the job asks for.
+"""
+
+import numpy as np
+
+from clearfit._runtime.jit import by_storage, kernel, step
+from clearfit._runtime.simd import (
+    LANES,
+    Vector,
+    load,
+    load_first,
+    ones_first,
+    splat,
+    store,
+    store_first,
+    total,
+)
+from clearfit.blocks import Rows
+from clearfit.linear import dense, losses, sparse
+from clearfit.linear.losses import BEND, LOGISTIC, SCORE, SLOPE, STATE
+
+# Jobs for `sweep`, with X standing for [X 1]:
+GRADIENT = 0  # Xᵀ·SLOPE, and the Hessian's diagonal
+CURVATURE = 1  # Xᵀ·BEND, and the per-row state that PRODUCT reads
+PRODUCT = 2  # Hv, where v takes the place of the coefficients
+POOLED_GRAM = 3  # XᵀDX, with D the sum of BEND over classes: the Hessian itself, for one score
+PAIR_GRAMS = 4  # XᵀDX for each pair of classes k < m, with D = weight·p_k·p_m
+
+_scores = by_storage(dense.scores, sparse.scores)
+_accumulate = by_storage(dense.accumulate, sparse.accumulate)
+_gram = by_storage(dense.gram, sparse.gram)
+
+
+@kernel
+def sweep(
+    job: int,
+    loss: int,
+    X: Rows,
+    y: np.ndarray,
+    weight: np.ndarray,
+    centre: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    state: np.ndarray,
+    tile: np.ndarray,
+    panels: np.ndarray,
+    sums: np.ndarray,
+) -> float:
+    """Add the block's share to `sums` and return its weighted loss."""
+    summed_loss = 0.0
+    for start in range(0, len(y), tile.shape[2]):
+        stop = _tile_end(start, tile, len(y))
+        _scores(X, centre, coef, start, stop, tile)
+        _add_intercept(intercept, stop - start, tile)
+        if job == PRODUCT:
+            _apply_curvature(weight, state, start, stop, tile)
+        else:
+            summed_loss += _differentiate(loss, y, weight, start, stop, tile)
+        if job == CURVATURE:
+            _keep_state(tile, start, stop, state)
+        if job < POOLED_GRAM:
+            plane = BEND if job == CURVATURE else SLOPE
+            _accumulate(X, centre, start, stop, tile, plane, job == GRADIENT, sums)
+            continue
+        for index in range(len(sums)):
+            _gram_weights(job, index, weight, start, stop, tile)
+            _gram(X, centre, start, stop, tile[SLOPE, 0], panels, sums[index])
+    return summed_loss
+
+
+@kernel
+def predict(
+    as_probabilities: bool,
+    X: Rows,
+    centre: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Write each row's scores or probabilities to `out`. Return whether all scores are finite."""
+    nan_if_not_finite = splat(0.0)
+    for start in range(0, len(out), tile.shape[2]):
+        stop = _tile_end(start, tile, len(out))
+        _scores(X, centre, coef, start, stop, tile)
+        _add_intercept(intercept, stop - start, tile)
+        for i in range(0, stop - start, LANES):
+            for k in range(tile.shape[1]):
+                nan_if_not_finite += 0.0 * load(tile, (SCORE, k, i))
+            if as_probabilities:
+                losses.probabilities(tile, i)
+        _write_rows(tile, start, stop, out)
+    return total(nan_if_not_finite) == 0.0
+
+
+@step
+def _write_rows(tile: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    """The two probabilities of a single score come from two planes."""
+    for k in range(out.shape[1]):
+        source = tile[SCORE, k] if k < tile.shape[1] else tile[STATE, 0]
+        for i in range(stop - start):
+            out[np.uint64(start + i), k] = source[i]
+
+
+@step
+def _tile_end(start: int, tile: np.ndarray, n_rows: int) -> int:
+    stop = start + tile.shape[2]
+    return stop if stop < n_rows else n_rows
+
+
+@step
+def _row_weights(weight: np.ndarray, at: int, stop: int) -> Vector:
+    return load_first(weight, at, stop - at) if len(weight) else ones_first(stop - at)
+
+
+@step
+def _add_intercept(intercept: np.ndarray, count: int, tile: np.ndarray) -> None:
+    for k in range(tile.shape[1]):
+        for i in range(0, count, LANES):
+            store(tile, (SCORE, k, i), load_first(tile, (SCORE, k, i), count - i) + intercept[k])
+
+
+@step
+def _differentiate(
+    loss: int, y: np.ndarray, weight: np.ndarray, start: int, stop: int, tile: np.ndarray
+) -> float:
+    summed = splat(0.0)
+    for at in range(start, stop, LANES):
+        targets, weights = load_first(y, at, stop - at), _row_weights(weight, at, stop)
+        if loss == LOGISTIC:
+            summed += losses.logistic(tile, at - start, targets, weights)
+        else:
+            summed += losses.softmax(tile, at - start, targets, weights)
+    return total(summed)
+
+
+@step
+def _keep_state(tile: np.ndarray, start: int, stop: int, state: np.ndarray) -> None:
+    plane = BEND if tile.shape[1] == 1 else STATE
+    for k in range(tile.shape[1]):
+        for at in range(start, stop, LANES):
+            store_first(state, (k, at), stop - at, load(tile, (plane, k, at - start)))
+
+
+@step
+def _apply_curvature(
+    weight: np.ndarray, state: np.ndarray, start: int, stop: int, tile: np.ndarray
+) -> None:
+    for at in range(start, stop, LANES):
+        for k in range(tile.shape[1]):
+            store(tile, (STATE, k, at - start), load_first(state, (k, at), stop - at))
+        losses.curvature_times_scores(tile, at - start, _row_weights(weight, at, stop))
+
+
+@step
+def _gram_weights(
+    job: int, index: int, weight: np.ndarray, start: int, stop: int, tile: np.ndarray
+) -> None:
+    """Put the D of Gram matrix number `index` in the first row of SLOPE."""
+    first, second = index, 1  # Pairs run (0, 1), (0, 2), (1, 2), (0, 3), ...
+    while first >= second:
+        first, second = first - second, second + 1
+    for at in range(start, stop, LANES):
+        i, factor = at - start, splat(0.0)
+        if job == PAIR_GRAMS:
+            factor = load(tile, (STATE, first, i)) * load(tile, (STATE, second, i))
+            factor = factor * _row_weights(weight, at, stop)
+        else:
+            for k in range(tile.shape[1]):
+                factor += load(tile, (BEND, k, i))
+        store(tile, (SLOPE, 0, i), factor)
+
+
+@kernel
+def mirror(grams: np.ndarray, scale: float, out: np.ndarray) -> None:
+    """out ← scale times the symmetric matrices whose upper triangles are in `grams`."""
+    for index in range(len(out)):
+        for a in range(out.shape[1]):
+            for b in range(a, out.shape[1]):
+                out[index, a, b] = out[index, b, a] = scale * grams[index, a, b]

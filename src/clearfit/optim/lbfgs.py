@@ -1,0 +1,62 @@
+"""Limited-memory BFGS: Newton's direction, with H⁻¹ learned from the last few steps.
+
+Each step s and its change of gradient y satisfy Hs ≈ y. Starting from γM⁻¹, where M is the
+preconditioner, the two-loop recursion applies one rank-two correction for each pair (s, y), in
+O(memory · p) operations and without forming a matrix.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from clearfit.optim.preconditioner import Preconditioner
+from clearfit.optim.problem import Point, Proposal
+
+
+class _Pair(NamedTuple):
+    s: np.ndarray
+    y: np.ndarray
+    sy: float
+
+
+class LBFGS:
+    takes_last_step = False
+
+    def __init__(self, preconditioner: Preconditioner | None = None, memory: int = 20) -> None:
+        self._preconditioner = preconditioner or Preconditioner()
+        self._pairs: deque[_Pair] = deque(maxlen=memory)
+        self._last: Point | None = None
+
+    def __call__(self, point: Point) -> Proposal:
+        if self._preconditioner.refresh(point):
+            self._pairs.clear()  # They describe the curvature where we were.
+        elif self._last is not None:
+            self._remember(point.x - self._last.x, point.gradient - self._last.gradient)
+        self._last = point
+        self._preconditioner.charge(1)
+        step = -self._inverse_hessian_times(point.gradient)
+        gap = -0.5 * point.gradient.dot(step)
+        return Proposal(step, gap * self._preconditioner.overstatement(point))
+
+    def _remember(self, s: np.ndarray, y: np.ndarray) -> None:
+        if (sy := s.dot(y)) > 0:  # Otherwise the estimate would not stay positive definite.
+            self._pairs.append(_Pair(s, y, sy))
+
+    def _inverse_hessian_times(self, gradient: np.ndarray) -> np.ndarray:
+        q, alphas = gradient, []
+        for s, y, sy in reversed(self._pairs):
+            alphas.append(s.dot(q) / sy)
+            q = q - alphas[-1] * y
+        r = self._preconditioner.solve(q) * self._gamma()
+        for (s, y, sy), alpha in zip(self._pairs, reversed(alphas), strict=True):
+            r += (alpha - y.dot(r) / sy) * s
+        return r
+
+    def _gamma(self) -> float:
+        """The scale at which M⁻¹ best fits the newest pair."""
+        if not self._pairs:
+            return 1.0
+        _, y, sy = self._pairs[-1]
+        size = y.dot(self._preconditioner.solve(y))
+        return sy / size if size > 0 else 1.0
