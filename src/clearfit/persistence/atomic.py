@@ -1,0 +1,35 @@
+"""Replace a file all at once or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a new file that takes the place of `path` only if the block finishes."""
+    if path.exists() and not path.is_file():
+        # A device or a pipe must be written to, never replaced. A folder fails here.
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()  # Write through a link, as open() does.
+    # Not tempfile, whose files only their owner can read.
+    draft = path.with_name(f".clearfit-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode | 0o200)
+        draft.replace(path)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,122 @@
+"""Python values to JSON and back.
+
+None, booleans, integers, finite floats, strings and lists are themselves. Anything else is an
+object whose "type" says how to rebuild it. Numeric arrays are kept beside the JSON, by number.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from clearfit.errors import ModelFileError, quoted
+from clearfit.persistence.schema import KINDS, Kind, name_of
+
+
+def encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """Turn a value into JSON data, appending its arrays to `arrays`."""
+
+    def tagged(tag: str, content: Any) -> dict[str, Any]:
+        return {"type": tag, "value": encode(content, arrays)}
+
+    match value:
+        case np.generic():  # First, since NumPy's float64 and str_ pass for Python's.
+            return tagged("scalar", np.asarray(value))
+        case float() if not math.isfinite(value):
+            return tagged("float", repr(value))
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [encode(item, arrays) for item in value]
+        case tuple():
+            return tagged("tuple", list(value))
+        case dict():
+            return tagged("dict", [list(pair) for pair in value.items()])
+        case np.ndarray() if value.dtype.hasobject:
+            return tagged("objects", [list(value.shape), value.ravel().tolist()])
+        case np.ndarray():
+            arrays.append(value)
+            return tagged("array", len(arrays) - 1)
+        case np.random.RandomState() if _is_mersenne_twister(value):
+            return tagged("RandomState", value.get_state())
+    return _encode_instance(value, arrays)
+
+
+def decode(data: Any, arrays: list[np.ndarray]) -> Any:
+    """Rebuild what `encode` was given."""
+    if isinstance(data, list):
+        return [decode(item, arrays) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data["type"] in KINDS:
+        return _decode_instance(KINDS[data["type"]], data, arrays)
+    match data["type"], decode(data.get("value"), arrays):
+        case "scalar", array:
+            return array[()]
+        case "float", text:
+            return float(text)
+        case "tuple", items:
+            return tuple(items)
+        case "dict", pairs:
+            return dict(pairs)
+        case "objects", [shape, items]:
+            return np.fromiter(items, dtype=object).reshape(shape)
+        case "array", number:
+            return arrays[number]
+        case "RandomState", state:
+            generator = np.random.RandomState()
+            generator.set_state(state)
+            return generator
+    raise _unknown(data["type"])
+
+
+def _is_mersenne_twister(generator: np.random.RandomState) -> bool:
+    return generator.get_state(legacy=False)["bit_generator"] == "MT19937"
+
+
+def _unknown(name: str) -> ModelFileError:
+    return ModelFileError(
+        f"it holds {quoted(name)}, which this release does not know. "
+        "If a newer clearfit wrote it, upgrade clearfit"
+    )
+
+
+def _encode_instance(value: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
+    name = name_of(value)
+    if name is None:
+        cls = type(value)
+        raise ModelFileError(f"a model file cannot hold a {cls.__module__}.{cls.__qualname__}")
+    kind = KINDS[name]
+    if not all(hasattr(value, field) for field in kind.required):
+        raise ModelFileError(f"this {name} is not fitted yet. Call fit first")
+    parts = {"fields": {key: getattr(value, key) for key in kind.stored if hasattr(value, key)}}
+    if hasattr(value, "get_params"):
+        parts["params"] = value.get_params(deep=False)
+    return {"type": name} | {
+        part: {key: encode(item, arrays) for key, item in items.items()}
+        for part, items in parts.items()
+    }
+
+
+def _decode_instance(kind: Kind, data: dict[str, Any], arrays: list[np.ndarray]) -> Any:
+    fields, params = (
+        {key: decode(item, arrays) for key, item in data.get(part, {}).items()}
+        for part in ("fields", "params")
+    )
+    if unknown := fields.keys() - kind.stored:
+        raise _unknown(min(unknown))
+    if kind.required - fields.keys():
+        raise ValueError("a required field is absent")
+    cls = kind.load_class()
+    value = _restore_estimator(cls(), params, fields) if "params" in data else cls(**fields)
+    if kind.is_consistent and not kind.is_consistent(value):
+        raise ValueError("the model's parts disagree")
+    return value
+
+
+def _restore_estimator(estimator: Any, params: dict[str, Any], fitted: dict[str, Any]) -> Any:
+    if unknown := params.keys() - estimator.get_params(deep=False).keys():
+        raise _unknown(min(unknown))
+    for name, value in (params | fitted).items():
+        setattr(estimator, name, value)
+    return estimator
