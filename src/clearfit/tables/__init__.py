@@ -1,0 +1,29 @@
+"""Tables as people save them: bytes → text → cells (`Table`) → typed values (`Column`)."""
+
+from clearfit.tables.columns import Column, Readings, read_columns
+from clearfit.tables.files import find_files, read_table
+from clearfit.tables.frames import from_frame
+from clearfit.tables.inference import infer_columns
+from clearfit.tables.labels import MISSING, UNSEEN, find_level
+from clearfit.tables.matching import align
+from clearfit.tables.options import ReadOptions
+from clearfit.tables.table import Table, distinct_names
+from clearfit.tables.writing import write_csv
+
+__all__ = [
+    "MISSING",
+    "UNSEEN",
+    "Column",
+    "ReadOptions",
+    "Readings",
+    "Table",
+    "align",
+    "distinct_names",
+    "find_files",
+    "find_level",
+    "from_frame",
+    "infer_columns",
+    "read_columns",
+    "read_table",
+    "write_csv",
+]

@@ -1,0 +1,135 @@
+"""What a column holds, and reading its cells accordingly."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from clearfit.errors import UserError, counted, listed, quoted
+from clearfit.tables.conventions import Conventions, sample_of
+from clearfit.tables.dates import parse_dates, parse_serials
+from clearfit.tables.labels import encode_labels
+from clearfit.tables.numbers import is_blank, parse_numbers, units_of
+from clearfit.tables.options import ReadOptions
+from clearfit.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Column:
+    """How to read one column. A model stores these, so new files are read as the first was."""
+
+    name: str
+    kind: str  # "number", "category", "date" or "ignored"
+    reason: str = ""  # Why it is ignored.
+    decimal: str = ""
+    percent: bool = False
+    date_order: str = ""
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One column's values: floats with NaN for missing, or the codes of its levels."""
+
+    column: Column
+    values: np.ndarray
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The readings of several columns. Ignored columns have no values."""
+
+    columns: tuple[Column, ...]
+    values: dict[str, np.ndarray]
+    warnings: list[str]
+
+    @classmethod
+    def gather(cls, readings: Iterable[Reading]) -> "Readings":
+        readings = list(readings)
+        return cls(
+            tuple(reading.column for reading in readings),
+            {each.column.name: each.values for each in readings if each.column.kind != "ignored"},
+            [
+                f"Column {quoted(reading.column.name)}: {warning}"
+                for reading in readings
+                for warning in reading.warnings
+            ],
+        )
+
+
+def read_columns(table: Table, columns: Iterable[Column], options: ReadOptions) -> Readings:
+    """Read a new table as `columns` say. No column changes its kind."""
+    conventions = Conventions(table, options)
+    return Readings.gather(_read_as(column, conventions) for column in columns)
+
+
+def _read_as(stored: Column, conventions: Conventions) -> Reading:
+    table = conventions.table
+    cells = table.columns[stored.name]
+    if stored.kind == "category":
+        codes = encode_labels(cells, stored.levels, conventions.options.exact_labels)
+        return Reading(stored, codes)
+    reading = (read_numbers if stored.kind == "number" else read_dates)(stored, conventions)
+    unread = unread_cells(cells, reading.values)
+    if unread.sum() > np.isfinite(reading.values).sum():
+        raise UserError(
+            f"{table.name}, column {quoted(stored.name)}: the model needs a {stored.kind}, but "
+            f"found {table.cite(stored.name, unread)}. Correct the cell, or leave it blank."
+        )
+    if reading.column.percent != stored.percent and cells.count():
+        had = "had" if stored.percent else "did not have"
+        reading.warnings.append(f"the training file {had} % signs here. 45% is read as 45.")
+    if stored.date_order and reading.column.date_order != stored.date_order:
+        order = reading.column.date_order
+        reading.warnings.append(f"dates are {order} here, but were {stored.date_order} before.")
+    return reading
+
+
+def read_numbers(column: Column, conventions: Conventions) -> Reading:
+    """Read a column as numbers, noting how they are written."""
+    cells = conventions.table.columns[column.name]
+    decimal = conventions.decimal(column.name, column.decimal)
+    values = parse_numbers(cells, decimal)
+    units = _units(cells, values)
+    column = replace(column, decimal=decimal, percent="%" in units)
+    reading = _reading(column, values, conventions.table)
+    if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
+        signs = listed(unit or "none" for unit in units)
+        reading.warnings.append(f"its numbers have different signs ({signs}), all ignored.")
+    return reading
+
+
+def read_dates(column: Column, conventions: Conventions) -> Reading:
+    """Read a column as dates, noting their order."""
+    cells = conventions.table.columns[column.name]
+    order = conventions.date_order(column.name, column.date_order)
+    values = parse_dates(cells, order)
+    if values.count() < cells.count():
+        values = values.fill_null(parse_serials(cells))
+    return _reading(replace(column, date_order=order), values, conventions.table)
+
+
+def unread_cells(cells: pl.Series, values: np.ndarray) -> np.ndarray:
+    """Which cells hold something, but gave no value."""
+    unread = np.isnan(values)
+    if unread.any():
+        unread[unread] = ~is_blank(cells.filter(pl.Series(unread))).to_numpy()
+    return unread
+
+
+def _units(cells: pl.Series, values: pl.Series) -> list[str]:
+    if cells.dtype != pl.String or cells.cast(pl.Float64, strict=False).count() == values.count():
+        return []
+    return sorted(units_of(sample_of(cells.filter(values.is_not_null()))).fill_null("").unique())
+
+
+def _reading(column: Column, parsed: pl.Series, table: Table) -> Reading:
+    reading = Reading(column, parsed.to_numpy())
+    if (unread := unread_cells(table.columns[column.name], reading.values)).any():
+        reading.warnings.append(
+            f"{counted(unread.sum(), 'cell')} that held no {column.kind} counted as missing, "
+            f"first {table.cite(column.name, unread)}."
+        )
+    return reading

@@ -1,0 +1,132 @@
+"""Categories: which spellings are one level, and which level a cell is.
+
+The work is done on a column's distinct spellings, and Polars maps the result over its cells.
+"""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from clearfit.tables.numbers import NO_VALUE
+
+# Codes beside the levels' own, which count from 0.
+MISSING, UNSEEN = -1, -2
+# A spelling is common, and so perhaps meant, with this many rows and this share of its group.
+_COMMON_ROWS, _COMMON_SHARE = 2, 0.05
+_SHORT_WORDS = frozenset(("y", "n", "no", "t", "f", "m", "ok", "ja", "si"))
+
+
+def _tidy(label: str) -> str:
+    """A label without differences of width, spacing, a final dot, or the ".0" of a float."""
+    label = " ".join(unicodedata.normalize("NFKC", label).split())
+    return re.sub(r"^([-+]?\d+)\.0+$", r"\1", label).rstrip(".。 ") or label
+
+
+def folded(label: str) -> str:
+    """The same, without differences of case."""
+    return _tidy(label).casefold()
+
+
+def _as_number(label: str) -> str:
+    """A key that matches 007 to 7 and true to 1, as another program may have rewritten them."""
+    key = folded(label)
+    try:
+        return repr(float({"true": "1", "false": "0"}.get(key, key).replace(",", ".")))
+    except ValueError:
+        return key
+
+
+def find_levels(cells: pl.Series, exact: bool) -> tuple[tuple[str, ...], dict[str, str]]:
+    """A column's levels in order, and the spellings that were merged into one of them."""
+    counts = Counter(dict(cells.cast(pl.String).drop_nulls().value_counts().iter_rows()))
+    absent = {label for label in counts if label.lower() in NO_VALUE}
+    if _are_codes(counts.keys() - absent):
+        absent.discard("NA")  # North America, or Namibia.
+    groups = _grouped(sorted(counts.keys() - absent), str if exact else folded)
+    levels: list[str] = []
+    merged: dict[str, str] = {}
+    for group in groups.values():
+        for spellings in _split_by_case(group, counts):
+            level = max(spellings, key=counts.__getitem__)
+            levels.append(level)
+            merged |= {spelling: level for spelling in spellings if spelling != level}
+    return tuple(sorted(levels, key=_sort_key)), merged
+
+
+def _grouped(labels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[key(label)].append(label)
+    return groups
+
+
+def _are_codes(labels: set[str]) -> bool:
+    codes = [label for label in labels if re.fullmatch("[A-Z]{2,5}", label)]
+    return 2 * len(codes) > len(labels) and not labels <= {"YES", "NO", "TRUE", "FALSE"}
+
+
+def _split_by_case(group: list[str], counts: Counter[str]) -> list[list[str]]:
+    """Keep AA, Aa and aa apart if more than one is common. Yes, yes and YES are one word."""
+    if len(group) == 1:
+        return [group]
+    cases = _grouped(group, _tidy)
+    sizes = {case: sum(counts[label] for label in labels) for case, labels in cases.items()}
+    floor = max(_COMMON_ROWS, _COMMON_SHARE * sum(sizes.values()))
+    common = [case for case, size in sizes.items() if size >= floor]
+    meant = len(common) > 1 and any(map(_case_may_matter, common))
+    return list(cases.values()) if meant else [group]
+
+
+def _case_may_matter(label: str) -> bool:
+    if not label.isalpha() or label.lower() in _SHORT_WORDS:
+        return False
+    return len(label) <= 2 or label not in (label.lower(), label.upper(), label.title())
+
+
+def _sort_key(label: str) -> tuple[float, str, str]:
+    try:
+        number = float(label)
+    except ValueError:
+        number = math.inf
+    return number if math.isfinite(number) else math.inf, folded(label), label
+
+
+def _level_finder(levels: Sequence[str], exact: bool) -> Callable[[str], int]:
+    """Look a label up by ever looser keys, each of which must point to one level alone."""
+    code_of = {level: code for code, level in enumerate(levels)}
+    keys = () if exact else (_tidy, folded, _as_number)
+    lookups: dict[Callable[[str], str], dict[str, list[str]]] = {}
+
+    def find(label: str) -> int:
+        if label in code_of:
+            return code_of[label]
+        if label.lower() in NO_VALUE:
+            return MISSING
+        for key in keys:
+            if key not in lookups:
+                lookups[key] = _grouped(levels, key)
+            if len(found := lookups[key].get(key(label), [])) == 1:
+                return code_of[found[0]]
+        return UNSEEN
+
+    return find
+
+
+def find_level(label: str, levels: Sequence[str]) -> int:
+    """The code of one label, however it is spelled."""
+    return _level_finder(levels, exact=False)(label)
+
+
+def encode_labels(cells: pl.Series, levels: Sequence[str], exact: bool) -> np.ndarray:
+    """Each cell's position among the levels, or MISSING, or UNSEEN."""
+    cells = cells.cast(pl.String)
+    spellings = cells.drop_nulls().unique()
+    codes = pl.Series(list(map(_level_finder(levels, exact), spellings)), dtype=pl.Int32)
+    if spellings.is_empty():
+        return np.full(len(cells), MISSING, dtype=np.int32)
+    return cells.replace_strict(spellings, codes, default=MISSING).to_numpy()

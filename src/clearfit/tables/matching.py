@@ -1,0 +1,47 @@
+"""Find a model's columns in a new table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from clearfit.errors import UserError, counted, listed
+from clearfit.tables.columns import Column
+from clearfit.tables.table import Table, match_names
+
+
+def align(table: Table, columns: Sequence[Column], target: str, had_header: bool) -> Table:
+    """Give a table the names of the training file's `columns`, of which `target` may be absent.
+
+    Columns go by name if both files have a header, and otherwise by position.
+    """
+    needed = [each.name for each in columns if each.kind != "ignored" and each.name != target]
+    matches = match_names([column.name for column in columns], table.columns)
+    absent = [name for name in needed if name not in matches]
+    if table.has_header and not absent:
+        return replace(table, columns={name: table.columns[to] for name, to in matches.items()})
+    if table.has_header and had_header:
+        raise UserError(
+            f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listed(absent)}. Its columns are {listed(table.columns)}."
+        )
+    return _by_position(table, [column.name for column in columns], target, needed, had_header)
+
+
+def _by_position(
+    table: Table, names: list[str], target: str, needed: list[str], had_header: bool
+) -> Table:
+    cells = list(table.columns.values())
+    blank = pl.Series([None] * len(table), dtype=pl.String)
+    for order in (names, [name for name in names if name != target]):
+        if len(cells) <= len(order) <= len(cells) + table.blank_tail:
+            padded = cells + [blank] * (len(order) - len(cells))
+            notes = table.notes
+            if had_header or table.has_header:
+                notes += (f"{table.name}: columns were matched by position, to {listed(order)}.",)
+            return replace(table, columns=dict(zip(order, padded, strict=True)), notes=notes)
+    remedy = f" Add a header that names {listed(needed)}." if had_header else ""
+    raise UserError(
+        f"{table.name} has {counted(len(cells), 'column')} to match by position, but the model "
+        f"needs {len(names) - 1}, or {len(names)} with the target.{remedy}"
+    )

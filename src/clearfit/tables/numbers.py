@@ -1,0 +1,92 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, $12, 45%, (3.2), 3.2-."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+# In lower case. Missing in any column:
+NO_VALUE = frozenset(
+    ("?", "？", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "#n/a", "#na")
+) | {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+# Missing among numbers or dates. Among words, these can be real answers.
+NO_NUMBER = NO_VALUE | {"none", "nil", "missing", "-", "--", "–", "—", ".", "/", "无", "缺失"}
+
+_UNIT = r"(?:US|HK|NT|[RAC])?\p{Sc}|%|元|USD|EUR|GBP|CNY|RMB|CHF|JPY"
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, then the thousands mark.
+
+
+class DecimalVotes(NamedTuple):
+    """What a column's cells say about the decimal mark."""
+
+    point: int  # Cells that are numbers only with a decimal point.
+    comma: int
+    doubtful: str | None  # A cell such as 1,234, which is a different number each way.
+
+    @property
+    def winner(self) -> str | None:
+        if self.point == self.comma == 0:
+            return None
+        return "point" if self.point >= self.comma else "comma"
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series:
+    """The cells that are finite numbers as a program would write them. Others become null."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    finite = numbers.is_finite()
+    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+
+
+def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """Read cells with this decimal mark. Signs of units are dropped, so 45% is 45."""
+    if cells.dtype != pl.String:
+        return plain_numbers(cells)
+    if decimal == "point":
+        numbers = plain_numbers(cells)
+    else:
+        swapped = cells.str.replace_many([",", "."], [".", "_"])  # No point passes for a decimal.
+        numbers = plain_numbers(swapped)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    rest = (numbers.is_null() & cells.is_not_null()).arg_true()
+    return numbers.scatter(rest, _parse_decorated(cells.gather(rest), decimal))
+
+
+def _parse_decorated(cells: pl.Series, decimal: str) -> pl.Series:
+    mark, thousands = _MARKS[decimal]
+    text = (
+        cells.str.normalize("NFKC")
+        .str.replace_all("[−–]", "-")
+        .str.replace_all(rf"\s*(?:{_UNIT})\s*", " ")
+        .str.strip_chars()
+        .str.replace(r"^\(\s*(.*?)\s*\)$|^(.*\d)\s*-$|^-\s+(.*)$", "-${1}${2}${3}")
+    )
+    gap = f"[{thousands} '’]"
+    # Groups of two as well, for the Indian 1,23,456.
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    valid = text.str.contains(rf"^[-+]?(?:{whole})(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$")
+    digits = text.str.replace_all(gap, "").str.replace(mark, ".", literal=True)
+    return plain_numbers(digits.set(~valid, None))
+
+
+def decimal_votes(cells: pl.Series) -> DecimalVotes:
+    """Compare the two readings of a column's cells."""
+    marked = cells.filter(cells.str.contains(r"\d[.,，．]\d")) if cells.dtype == pl.String else None
+    if marked is None or marked.is_empty():
+        return DecimalVotes(0, 0, None)
+    point, comma = (parse_numbers(marked, decimal) for decimal in _MARKS)
+    doubtful = marked.filter(point != comma)
+    only_point = int((point.is_not_null() & comma.is_null()).sum())
+    only_comma = int((comma.is_not_null() & point.is_null()).sum())
+    if only_point + only_comma + len(doubtful) < len(marked) / 2:
+        return DecimalVotes(0, 0, None)  # Text or dates, with a number here and there.
+    return DecimalVotes(only_point, only_comma, doubtful[0] if len(doubtful) else None)
+
+
+def units_of(cells: pl.Series) -> pl.Series:
+    """Each cell's percent or currency sign, or null."""
+    return cells.str.replace("％", "%", literal=True).str.extract(f"({_UNIT})")
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Which cells of a column of numbers or dates stand for no value."""
+    return cells.cast(pl.String).str.to_lowercase().is_in(NO_NUMBER).fill_null(True)

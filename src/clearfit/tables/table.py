@@ -1,0 +1,113 @@
+"""Named columns of cells that remember where they came from."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from clearfit.errors import UserError, listed, quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as read: trimmed text with null for a blank, or a frame's own numbers and dates.
+
+    The columns are a dict of unnamed series, because Polars takes names such as "*" for patterns.
+    """
+
+    name: str
+    columns: dict[str, pl.Series]
+    lines: np.ndarray  # For each row, its line in its file.
+    has_header: bool = True
+    separator: str = ""  # Its name. Empty if the table did not come from text.
+    encoding: str = ""
+    blank_tail: int = 0  # Unnamed empty columns that were cut from the right edge.
+    parts: tuple[tuple[str, int], ...] = ()  # If read from several files: each, and its rows.
+    notes: tuple[str, ...] = ()  # What was passed over in the file, to tell the user.
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def place(self, row: int) -> str:
+        """Say where a row is, as a user would look for it."""
+        place = f"{'line' if self.separator else 'row'} {self.lines[row]}"
+        if not self.parts:
+            return place
+        ends = np.cumsum([rows for _, rows in self.parts])
+        return f"{place} of {self.parts[np.searchsorted(ends, row, side='right')][0]}"
+
+    def cite(self, column: str, where: np.ndarray) -> str:
+        """Quote and place the first cell of a column for which `where` is true."""
+        row = int(where.argmax())
+        return f"{quoted(self.columns[column][row])} at {self.place(row)}"
+
+    def find(self, wanted: str) -> str:
+        """Name the column that a user means by a name or by a number from 1."""
+        names = list(self.columns)
+        if (name := match_names([wanted], names).get(wanted)) is not None:
+            return name
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        if not self.has_header:
+            hint = f"Give a number from 1 to {len(names)}, or --header if line 1 holds the names."
+        elif close := difflib.get_close_matches(wanted, names, n=1):
+            hint = f"Did you mean {quoted(close[0])}?"
+        else:
+            hint = f"Its columns are {listed(names, 12)}."
+        raise UserError(f"{self.name} has no column {quoted(wanted)}. {hint}")
+
+    def with_missing(self, spellings: tuple[str, ...]) -> "Table":
+        """Blank the cells that are spelled in one of these ways."""
+        if not spellings:
+            return self
+        columns = {
+            name: cells.set(cells.cast(pl.String).is_in(spellings).fill_null(False), None)
+            for name, cells in self.columns.items()
+        }
+        return replace(self, columns=columns)
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without case, spacing and word separators."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """Pair wanted names with present ones: exactly, or else by `name_key` if only one fits."""
+    wanted, present = set(wanted), set(present)
+    by_key: dict[str, list[str]] = {}
+    for name in present - wanted:
+        by_key.setdefault(name_key(name), []).append(name)
+    matches = {name: name for name in wanted & present}
+    for name in sorted(wanted - present):
+        if len(candidates := by_key.pop(name_key(name), [])) == 1:
+            matches[name] = candidates[0]
+    return matches
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Name blanks by position, and number repeats: a, a, "" become a, a_2, column_3."""
+    given = [name or f"column_{number}" for number, name in enumerate(names, 1)]
+    reserved = set(given)
+    copies: dict[str, int] = {}
+    result = []
+    for name in given:
+        copies[name] = copies.get(name, 0) + 1
+        while copies[name] > 1 and f"{name}_{copies[name]}" in reserved:
+            copies[name] += 1
+        result.append(name if copies[name] == 1 else f"{name}_{copies[name]}")
+    return result
+
+
+def header_names(cells: Iterable[object]) -> list[str]:
+    """Turn a header's cells into distinct names on one line each."""
+    return distinct_names(" ".join(str(cell).split()) for cell in cells)
+
+
+def trimmed(cells: pl.Expr) -> pl.Expr:
+    """Remove padding, invisible characters included, and make blanks null."""
+    return cells.str.strip_chars(" \t\n\r\xa0\u3000\u2009\u202f\u200b\ufeff").replace("", None)

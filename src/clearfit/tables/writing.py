@@ -1,0 +1,31 @@
+"""Write CSV that a spreadsheet opens as it is meant."""
+
+from typing import BinaryIO
+
+import polars as pl
+
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
+_NUMBER = r"^[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?$"
+
+
+def write_csv(columns: dict[str, pl.Series], file: BinaryIO, *, for_excel: bool) -> int:
+    """Write UTF-8 CSV. Returns how many cells got a leading ' so as not to be run as formulas."""
+    header, escaped = _escape(pl.Series(list(columns)))
+    body, is_ascii = {}, header.str.join().item().isascii()
+    for at, cells in enumerate(columns.values()):
+        if cells.dtype == pl.String:
+            cells, count = _escape(cells)
+            escaped += count
+            is_ascii &= not cells.str.contains(r"[^\x00-\x7f]").any()
+        body[str(at)] = cells
+    if for_excel and not is_ascii:
+        file.write(b"\xef\xbb\xbf")  # Without the mark, Excel assumes the local code page.
+    # Polars writes to memory, so that a full disk or a closed pipe is Python's usual OSError.
+    for frame in (header.to_frame().transpose(), *pl.DataFrame(body).iter_slices(100_000)):
+        file.write(frame.write_csv(include_header=False).encode())
+    return escaped
+
+
+def _escape(cells: pl.Series) -> tuple[pl.Series, int]:
+    risky = (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
+    return ("'" + cells).zip_with(risky, cells), int(risky.sum())
