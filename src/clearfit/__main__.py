@@ -1,0 +1,4 @@
+from clearfit.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""Printing that is safe for any text and any console."""
+
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+
+from clearfit.errors import UserError
+
+# Control characters, and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def visible(text: object) -> str:
+    """Spell out characters that a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def tolerate_any_text() -> None:
+    """Have the standard streams escape characters that their encoding lacks, and not fail."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that takes no string for markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def tell(message: str, style: str = "dim") -> None:
+    """Print one line of progress or advice on stderr."""
+    console(stderr=True).print(visible(message), style=style, soft_wrap=True)
+
+
+@contextmanager
+def reporting_mistakes() -> Iterator[None]:
+    """End a command with one line and status 2 if the user can mend what went wrong."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has had enough, and Typer ends quietly.
+    except (UserError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"Cannot read {error.filename}: {error.strerror}. Check the path."
+        tell(f"Error: {message}", "red")
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Explain the wait on the first run."""
+    from clearfit._runtime.jit import on_first_compile
+
+    with on_first_compile(lambda: tell("Compiling for this machine, this once...")):
+        yield

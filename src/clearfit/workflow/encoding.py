@@ -1,0 +1,160 @@
+"""Columns to a design matrix, by rules that are learned from training rows alone.
+
+A number x becomes (x − centre) / scale, with the median in place of a missing value and a 0/1 term
+to say so. A category becomes a 0/1 term for each level but the commonest, which is the reference.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from clearfit.tables import MISSING, UNSEEN, Column, distinct_names
+
+Values = Mapping[str, np.ndarray]
+# One entry for each row: which of an encoder's terms it goes to, and its value.
+Entries = tuple[int | np.ndarray, np.ndarray]
+
+_MISSING_LEVEL, _POOLED_LEVEL = "(missing)", "(other)"
+_NO_TERM = -1
+# Levels with fewer rows than this are pooled. A small table has a lower bar, or all would be.
+_RARE_ROWS, _SMALL_TABLE, _RARE_ROWS_IF_SMALL = 5, 100, 2
+# Sparse storage pays once most of a large matrix would be zeros.
+_SPARSE_CELLS, _SPARSE_DENSITY = 1_000_000, 0.25
+# Standardised values are held below this, so that an absurd cell cannot overflow a score.
+_LARGEST_VALUE = 1e150
+
+
+@dataclass(frozen=True)
+class NumberEncoder:
+    """The terms of a number or a date."""
+
+    name: str
+    fill: float
+    centre: float
+    scale: float
+    flags_missing: bool
+
+    @classmethod
+    def learn(cls, name: str, values: np.ndarray) -> "NumberEncoder":
+        missing = np.isnan(values)
+        if missing.all():
+            return cls(name, 0.0, 0.0, 1.0, False)
+        fill = float(np.median(values[~missing], overwrite_input=True))
+        low, high = np.nanmin(values), np.nanmax(values)
+        if low == high:
+            return cls(name, fill, fill, 1.0, bool(missing.any()))
+        size = max(-low, high)  # Dividing first keeps the squares of huge numbers finite.
+        unit = np.where(missing, fill, values) / size
+        centre, scale = float(size * unit.mean()), float(size * unit.std())
+        return cls(name, fill, centre, scale, bool(missing.any()))
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return (self.name, f"{self.name} {_MISSING_LEVEL}")[: 1 + self.flags_missing]
+
+    def entries(self, values: np.ndarray) -> Iterator[Entries]:
+        missing = np.isnan(values)
+        with np.errstate(over="ignore"):
+            standard = (np.where(missing, self.fill, values) - self.centre) / self.scale
+        yield 0, standard.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=standard)
+        if self.flags_missing:
+            yield 1, missing
+
+
+@dataclass(frozen=True)
+class CategoryEncoder:
+    """The terms of a category. A new level joins the pooled ones, or else the reference."""
+
+    name: str
+    reference: str
+    terms: tuple[str, ...]
+    term_of_code: np.ndarray  # For UNSEEN, MISSING and then each level: its term, or _NO_TERM.
+
+    @classmethod
+    def learn(cls, column: Column, codes: np.ndarray) -> "CategoryEncoder":
+        labels = (_POOLED_LEVEL, _MISSING_LEVEL, *column.levels)
+        counts = np.bincount(codes - UNSEEN, minlength=len(labels))
+        first_level = -UNSEEN
+        reference = first_level + int(counts[first_level:].argmax()) if column.levels else 1
+        enough = _RARE_ROWS if len(codes) >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
+        rare = (counts > 0) & (counts < enough)
+        rare[[reference, MISSING - UNSEEN]] = False
+        pools = rare.sum() > 1  # A pool of one would only hide its name.
+        own = (counts > 0) & ~(rare & pools)
+        own[reference] = False
+        names = [labels[at] for at in np.flatnonzero(own)]
+        term_of_code = np.full(len(labels), len(names) if pools else _NO_TERM, dtype=np.int32)
+        term_of_code[own] = np.arange(len(names))
+        term_of_code[reference] = _NO_TERM
+        terms = tuple(f"{column.name}={name}" for name in names + [_POOLED_LEVEL] * int(pools))
+        return cls(column.name, labels[reference], terms, term_of_code)
+
+    def entries(self, codes: np.ndarray) -> Iterator[Entries]:
+        if self.terms:
+            terms = self.term_of_code[codes - UNSEEN]
+            yield terms.clip(min=0), terms != _NO_TERM
+
+
+Encoder = NumberEncoder | CategoryEncoder
+
+
+def learn_encoders(columns: Sequence[Column], values: Values) -> tuple[Encoder, ...]:
+    """One encoder for each column that has values."""
+    return tuple(
+        CategoryEncoder.learn(column, values[column.name])
+        if column.kind == "category"
+        else NumberEncoder.learn(column.name, values[column.name])
+        for column in columns
+        if column.name in values
+    )
+
+
+def term_names(encoders: Sequence[Encoder]) -> list[str]:
+    """A distinct name for each column of the design, none of which is "intercept"."""
+    return distinct_names(["intercept", *(term for each in encoders for term in each.terms)])[1:]
+
+
+def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | sparse.csr_array:
+    """The rows as a model sees them: (rows, terms), sparse if a dense matrix would be wasteful."""
+    rows = len(values[encoders[0].name])
+    starts = np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
+    entries = [
+        (start + term, value)
+        for encoder, start in zip(encoders, starts, strict=False)
+        for term, value in encoder.entries(values[encoder.name])
+    ]
+    width = starts[-1]
+    if rows * width > _SPARSE_CELLS and len(entries) < _SPARSE_DENSITY * width:
+        return _sparse_matrix(entries, rows, width)
+    transposed, every_row = np.zeros((width, rows)), np.arange(rows)
+    for term, value in entries:
+        transposed[term, slice(None) if isinstance(term, int) else every_row] = value
+    return np.ascontiguousarray(transposed.T)
+
+
+def _sparse_matrix(entries: list[Entries], rows: int, width: int) -> sparse.csr_array:
+    index = np.int32 if rows * len(entries) < 2**31 else np.int64
+    data = np.array([value for _, value in entries], dtype=np.float64).T.ravel()
+    terms = np.array([np.broadcast_to(term, rows) for term, _ in entries], dtype=index).T.ravel()
+    starts = np.arange(rows + 1, dtype=index) * len(entries)
+    matrix = sparse.csr_array((data, terms, starts), shape=(rows, width))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:
+    """For each term, what was subtracted from it and what it was then divided by."""
+    pairs = [
+        (each.centre, each.scale) if isinstance(each, NumberEncoder) and at == 0 else (0.0, 1.0)
+        for each in encoders
+        for at in range(len(each.terms))
+    ]
+    centres, scales = np.array(pairs).T
+    return centres, scales
+
+
+def take(values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """These rows of every column."""
+    return {name: column[rows] for name, column in values.items()}

@@ -1,0 +1,82 @@
+"""What each command does, from names of files to written results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from clearfit.errors import UserError
+from clearfit.persistence import load, replacing
+from clearfit.tables import ReadOptions, write_csv
+from clearfit.workflow import outputs
+from clearfit.workflow.fitting import FitResult, fit_table
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import FitOptions
+from clearfit.workflow.sources import files_of, open_table
+from clearfit.workflow.summary import summarise
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Class probabilities for each row of a table, in its order."""
+
+    labels: tuple[str, ...]
+    probabilities: np.ndarray
+    warnings: list[str]
+
+    def write(self, file: BinaryIO, *, for_excel: bool = False) -> int:
+        """Write CSV, and return how many cells were escaped."""
+        columns = {"prediction": pl.Series(self.labels).gather(self.probabilities.argmax(axis=1))}
+        for label, column in zip(self.labels, self.probabilities.T, strict=True):
+            columns[f"p_{label}"] = pl.Series(column)
+        return write_csv(columns, file, for_excel=for_excel)
+
+    def save(self, path: Path) -> int:
+        """The same, to a file."""
+        with outputs.writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                return self.write(file, for_excel=True)
+
+
+def run_fit(
+    data: str,
+    test: str | None,
+    out: Path | None,
+    options: FitOptions,
+    reading: ReadOptions,
+    progress: Callable[[str], None],
+) -> tuple[FitResult, Path]:
+    """Fit a model to `data`, and return the result and the folder that it was saved in."""
+    inputs = files_of(data) + (files_of(test) if test is not None else [])
+    if data == test == "-":
+        raise UserError("Standard input can be read only once. Give --test a file.")
+    if out is not None:
+        outputs.check_folder(out, inputs)
+    table = open_table(data, reading)
+    # Titles belong to one file, so the test file's are found afresh.
+    test_table = open_table(test, replace(reading, skip=None), table.columns) if test else None
+    result = fit_table(table, options, reading, test_table, progress)
+    folder = out or outputs.new_folder(data)
+    outputs.write_fit(folder, result.model, summarise(result))
+    return result, folder
+
+
+def run_predict(path: Path, data: str, out: Path | None, reading: ReadOptions) -> Predictions:
+    """Score `data` with the model in a file, or in the folder of a fit."""
+    path = path / outputs.MODEL_FILE if path.is_dir() else path
+    model = load(path)
+    if not isinstance(model, TableModel):
+        raise UserError(
+            f"{path} holds a {type(model).__name__} saved from Python, which does not know how "
+            "to read a table. Use clearfit.load, or make the model with clearfit fit."
+        )
+    if out is not None:
+        outputs.check_output(out, [path, *files_of(data)])
+    table = model.align(open_table(data, reading, [c.name for c in model.columns]))
+    readings = model.read(table, reading)
+    probabilities = model.probabilities(readings.values)
+    return Predictions(model.labels, probabilities, [*table.notes, *readings.warnings])
