@@ -25,7 +25,7 @@ class Labels(NamedTuple):
 
 
 def check_X(estimator: Any, X: Any, *, fitting: bool) -> Any:
-    """X as a C-ordered float array or a CSR matrix. A fit records its columns; later X must match."""
+    """X as a C-ordered float array or a CSR matrix. A fit records the columns to expect."""
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
     if plain and not hasattr(estimator, "feature_names_in_"):
         if fitting:
@@ -53,7 +53,7 @@ def refuse_not_finite(estimator: Any, X: Any) -> NoReturn:
     assert_all_finite(X, input_name="X", estimator_name=type(estimator).__name__)
     raise ValueError(
         f"X holds values as large as {abs(X).max():.3g}, and sums of them overflow. "
-        "Divide those columns by a constant."
+        "Rescale those columns."
     )
 
 
@@ -92,7 +92,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError("Negative values in sample_weight: a weight counts copies of its row.")
     if not weight.any():
         raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
-    return np.require(weight, requirements="CA")
+    return np.require(weight, requirements=["C", "A"])
 
 
 def _within_bounds(X: Any) -> Any:

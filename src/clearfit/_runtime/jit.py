@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -42,7 +42,7 @@ def step(function: Function) -> Function:
     return register_jitable(**_STEP_OPTIONS)(function)
 
 
-def by_storage(dense: Function, sparse: Callable[..., Any]) -> Function:
+def by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
     """A step that is `dense` when its first argument is an array, and `sparse` otherwise."""
 
     def either(*args: Any) -> Any:
@@ -52,7 +52,7 @@ def by_storage(dense: Function, sparse: Callable[..., Any]) -> Function:
     def choose(*args: Any) -> Any:
         return dense if isinstance(args[0], numba.types.Array) else sparse
 
-    return cast(Function, either)
+    return either
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

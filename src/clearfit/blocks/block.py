@@ -65,6 +65,7 @@ class Blocks(Protocol):
     n_columns: int
     n_entries: int  # Stored values of X.
     is_sparse: bool
+    threads: int  # For work on the sums, in this process.
 
     def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
         """Add up `task(block, *args)` over the blocks, in their order.

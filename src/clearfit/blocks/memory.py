@@ -33,7 +33,7 @@ class MemoryBlocks:
         threads: int = 1,
         passes: int = 1,
     ) -> None:
-        self._X, self._y, self._threads, self._passes = X, frozen(y), threads, passes
+        self._X, self._y, self.threads, self._passes = X, frozen(y), threads, passes
         self._weight = NO_VALUES if weight is None else frozen(weight)
         self.n_rows, self.n_columns = X.shape
         self.n_entries = X.size
@@ -45,7 +45,7 @@ class MemoryBlocks:
     def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
         if len(self._blocks) == 1:
             return task(self._blocks[0], *args)
-        return map_reduce(lambda block: task(block, *args), self._blocks, _add, self._threads)
+        return map_reduce(lambda block: task(block, *args), self._blocks, _add, self.threads)
 
     def sample(self, rates: np.ndarray) -> "MemoryBlocks":
         chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
@@ -54,7 +54,7 @@ class MemoryBlocks:
         weight = (1 / rates)[y.astype(np.intp)]
         weight = np.maximum(weight, self._weight[chosen] if self._weight.size else 1.0)
         X = self._X[chosen] if self.is_sparse else self._X.take(chosen, axis=0)
-        return MemoryBlocks(X, y, weight, self._threads, self._passes)
+        return MemoryBlocks(X, y, weight, self.threads, self._passes)
 
     def glimpse(self, count: int) -> Any:
         if self._weight.size and not self._weight.all():

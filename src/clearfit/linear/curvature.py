@@ -1,18 +1,22 @@
 """Inverse Hessians of a linear objective, from exact to cheap, and what each costs.
 
     exact      all of H, from all rows or a sample          n·d²·K²/4 + (dK)³/6 multiplications
-    pooled     one (d + 1)² matrix for all K classes         n·d²/2 + d³/6
+    by class   a (d + 1)² matrix for each of K classes       K·(rows·d²/2 + d³/6)
     diagonal   each column against the intercept only        one pass
 
 All three are the same in any units and for any centre, which is how solvers built on them need
 no scaling of the data.
 """
 
-import numpy as np
+import operator
 
+import numpy as np
+from scipy.linalg import blas
+
+from clearfit._runtime.pool import map_reduce
 from clearfit.blocks.memory import ROW_WORK, SPARSE_ENTRY_WORK
 from clearfit.linear.objective import LinearObjective
-from clearfit.optim.inverse import inverse
+from clearfit.optim.inverse import diagonal_of, inverse
 from clearfit.optim.problem import Operator, Point
 
 # Costs in the unit of `blocks.memory`, the time to read one dense value, as measured.
@@ -23,8 +27,9 @@ CALL_WORK = 200_000  # The Python around one evaluation.
 
 # What is left of a column's curvature, at least, once the intercept has taken its share.
 LEAST_OWN_CURVATURE = 1e-12
-# Keeps a pooled matrix, which is no Hessian and has no products to check it, positive definite.
-POOLED_DAMPING = 1e-9
+DAMPING = 1e-10  # Keeps one class's matrix, which no products check, positive definite.
+BY_CLASS_ROWS_PER_COLUMN = 4
+BY_CLASS_LEAST_ROWS = 2000
 
 
 def exact_inverse(
@@ -42,22 +47,39 @@ def exact_inverse(
     held = np.arange(len(diagonal)), diagonal.argmax(axis=1)
     stiffening[held] = diagonal[held]
     extra = stiffening.ravel()
-    hessian.reshape(-1)[:: len(hessian) + 1] += extra
+    diagonal_of(hessian)[:] += extra
     return inverse(hessian, lambda v: multiply(v) + extra * v)
 
 
-def pooled_inverse(
-    objective: LinearObjective, point: Point, sample: LinearObjective | None = None
-) -> Operator:
-    pooled = (sample or objective).pooled_hessian(point)
-    diagonal = pooled.reshape(-1)[:: len(pooled) + 1]
-    diagonal[:] = np.where(diagonal > 0, diagonal * (1 + POOLED_DAMPING), 1.0)
-    from scipy.linalg import lapack
+def by_class_inverse(objective: LinearObjective, point: Point) -> Operator:
+    """The inverse of H without the terms between classes. Only curved rows are read."""
+    assert point.curvature is not None
+    diagonals = point.curvature.reshape(objective.shape)
+    totals = objective.class_curvature(point)
 
-    factor, _ = lapack.dpotrf(pooled.T, lower=1)
-    root, _ = lapack.dtrtri(factor, lower=1, overwrite_c=1)
-    matrix = root.T @ root
-    return lambda v: (matrix @ v.reshape(objective.shape)).ravel()
+    def factorise(k: int) -> list[np.ndarray]:
+        block = objective.class_hessian(point, k, totals[k] / by_class_rows(objective))
+        diagonal = diagonal_of(block)
+        # The rows that were left out may have held all of a rare column.
+        repaired = np.maximum(diagonal * (1 + DAMPING), diagonals[:, k] / 2)
+        diagonal[:] = np.where(repaired > 0, repaired, 1.0)
+        return [np.linalg.cholesky(block).T]
+
+    factors = map_reduce(
+        factorise, range(objective.n_scores), operator.add, objective.blocks.threads
+    )
+
+    def solve(v: np.ndarray) -> np.ndarray:
+        columns = zip(factors, v.reshape(objective.shape).T, strict=True)
+        steps = [blas.dtrsv(R, blas.dtrsv(R, column, trans=1)) for R, column in columns]
+        return np.column_stack(steps).ravel()
+
+    return solve
+
+
+def by_class_rows(objective: LinearObjective) -> int:
+    """The most rows that one class's matrix is built from."""
+    return max(BY_CLASS_ROWS_PER_COLUMN * objective.shape[0], BY_CLASS_LEAST_ROWS)
 
 
 def diagonal_inverse(objective: LinearObjective, point: Point) -> Operator:
@@ -85,14 +107,26 @@ def pass_work(objective: LinearObjective) -> float:
     return (entries + blocks.n_rows * ROW_WORK) * (objective.n_scores + 1) / 2 + CALL_WORK
 
 
-def hessian_work(objective: LinearObjective, pooled: bool, rows: float) -> float:
-    """The cost of building and factorising an exact or pooled Hessian from so many rows."""
-    blocks, n_scores = objective.blocks, objective.n_scores
-    matrices = 1 if pooled else max(n_scores * (n_scores - 1) // 2, 1)
+def exact_work(objective: LinearObjective, rows: float) -> float:
+    """The cost of building and factorising the whole Hessian from so many rows."""
+    n_scores = objective.n_scores
+    matrices = max(n_scores * (n_scores - 1) // 2, 1)
+    row = _gram_row_work(objective) * matrices + pass_work(objective) / objective.blocks.n_rows / 2
+    return rows * row + _factorising_work(objective.size)
+
+
+def by_class_work(objective: LinearObjective) -> float:
+    rows = min(by_class_rows(objective), objective.blocks.n_rows) / 2
+    each = rows * _gram_row_work(objective) + _factorising_work(objective.shape[0]) + 4 * CALL_WORK
+    return objective.n_scores * each + 2 * pass_work(objective)
+
+
+def _gram_row_work(objective: LinearObjective) -> float:
+    blocks = objective.blocks
     if blocks.is_sparse:
-        row = (blocks.n_entries / blocks.n_rows + 2) ** 2 / 2 * SPARSE_GRAM_PRODUCT_WORK
-    else:
-        row = (blocks.n_columns + 16) ** 2 / 2 * GRAM_PRODUCT_WORK
-    side = objective.shape[0] if pooled else objective.size
-    factorising = side**3 / 6 * CHOLESKY_PRODUCT_WORK + 20 * side**2
-    return rows * (row * matrices + pass_work(objective) / blocks.n_rows / 2) + factorising
+        return (blocks.n_entries / blocks.n_rows + 2) ** 2 / 2 * SPARSE_GRAM_PRODUCT_WORK
+    return (blocks.n_columns + 16) ** 2 / 2 * GRAM_PRODUCT_WORK
+
+
+def _factorising_work(side: int) -> float:
+    return side**3 / 6 * CHOLESKY_PRODUCT_WORK + 20 * side**2

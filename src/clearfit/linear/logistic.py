@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._estimator import settings as rules
-from clearfit._estimator.callbacks import CallbackSupportMixin, Report, reporting, with_callbacks
 from clearfit._estimator.class_weights import WeightedLabels, weigh
+from clearfit._estimator.fitting import CallbackSupportMixin, Report, fit_method, reporting
 from clearfit._estimator.inputs import check_labels, check_weights, check_X, refuse_not_finite
 from clearfit._runtime.pool import cores
 from clearfit.blocks import MemoryBlocks
@@ -128,14 +128,16 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.precondition = precondition
 
-    @with_callbacks
+    @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n, d), dense or sparse, and labels y. A weight of k counts as k copies."""
         started = time.perf_counter()
         rules.check_settings(self, _RULES)
         X = check_X(self, X, fitting=True)
-        labels = check_labels(self, y, X.shape[0])
-        labels = weigh(labels, check_weights(sample_weight, X.shape[0]), self.class_weight)
+        n_rows = X.shape[0]
+        labels = weigh(
+            check_labels(self, y, n_rows), check_weights(sample_weight, n_rows), self.class_weight
+        )
         with reporting(self, X, y, sample_weight) as report:
             with cores(self.n_jobs) as threads, np.errstate(all="ignore"):
                 objective = self._objective(X, labels, threads)
@@ -145,7 +147,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
                     result = None
             if result is None:
                 refuse_not_finite(self, X)
-            vars(self).update(_model(objective, labels, result.point))
+            self.__dict__.update(_model(objective, labels, result.point))
             self.n_iter_ = np.array([result.n_iter], np.int32)
             self.history_ = result.history
             self.converged_ = result.status is Status.CONVERGED and not separating
@@ -202,18 +204,18 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         started: float,
     ) -> tuple[Result, list[int]]:
         """The result, and the columns that separate the classes if any do."""
-        least_loss = separation.least_loss_with_an_error(objective, labels.weight)
+        detector = separation.Detector(objective, labels.weight)
 
         def after_step(point: Point) -> bool:
             if report is not None and report(point.value, lambda: _model(objective, labels, point)):
                 return True
-            return self.tol > 0 and point.value < separation.DOUBT * least_loss
+            return self.tol > 0 and detector.is_settled(point)
 
         solver = _OTHER_SOLVER_NAMES.get(self.solver, self.solver)
         settings = Settings(solver, self.tol, self.max_iter, self.precondition)
         start = self._start(objective, labels)
         result = minimise(objective, labels.totals, start, settings, after_step, started)
-        return result, separation.separating_columns(objective, result, least_loss)
+        return result, detector.columns(result)
 
     def _start(self, objective: LinearObjective, labels: WeightedLabels) -> Start:
         null, null_value = np.zeros(objective.shape), math.log(len(labels.classes))
@@ -234,13 +236,13 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
     def _warn(self, result: Result, separating: list[int]) -> None:
         if separating:
             names = getattr(self, "feature_names_in_", None)
-            warnings.warn(separation.separation_warning(separating, names), stacklevel=4)
+            warnings.warn(separation.separation_warning(separating, names), stacklevel=5)
         elif result.status in (Status.MAX_ITER, Status.STALLED) and self.tol > 0:
             remedy = "Raise max_iter." if result.status is Status.MAX_ITER else "Raise tol."
             message = (
                 f"The fit did not converge in {result.n_iter} iterations: {result.status.value}."
             )
-            warnings.warn(f"{message} {remedy}", ConvergenceWarning, stacklevel=4)
+            warnings.warn(f"{message} {remedy}", ConvergenceWarning, stacklevel=5)
 
 
 def _model(objective: LinearObjective, labels: WeightedLabels, point: Point) -> dict[str, Any]:

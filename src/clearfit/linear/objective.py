@@ -1,6 +1,7 @@
 """The objective of a linear model, and its derivatives, as sums over blocks.
 
-    f(θ) = 1/N · Σᵢ weightᵢ · ℓ(zᵢ, yᵢ) + λ/(2N) · ‖w‖²,    zᵢ = (xᵢ − centre)·w + b,    N = Σ weightᵢ
+    f(θ) = 1/N · Σᵢ weightᵢ · ℓ(zᵢ, yᵢ) + λ/(2N) · ‖w‖²
+    zᵢ = (xᵢ − centre)·w + b,    N = Σ weightᵢ
 
 θ stacks w over b, with shape (d + 1, K); optimisers see it flattened, as x. The centre changes
 only what b means. Without an intercept, b has no gradient or curvature and so stays zero.
@@ -14,10 +15,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from clearfit.blocks import Blocks
 from clearfit.linear import passes
-from clearfit.linear.sweep import PAIR_GRAMS, POOLED_GRAM, mirror
+from clearfit.linear.sweep import mirror
+from clearfit.optim.inverse import diagonal_of
 from clearfit.optim.problem import Operator, Point
 
 
@@ -66,29 +69,50 @@ class LinearObjective:
 
     def hessian(self, point: Point) -> np.ndarray:
         """diag(p) − ppᵀ is the sum over pairs of p_k·p_m·(e_k − e_m)(e_k − e_m)ᵀ."""
-        if self.n_scores == 1:
-            return self.pooled_hessian(point)
         width, n_scores = self.shape
+        pairs = self._grams(point, max(n_scores * (n_scores - 1) // 2, 1))
+        diagonal_of(pairs)[:] += self._ridge[:, 0] / n_scores
+        if n_scores == 1:
+            return pairs[0]
         later, earlier = np.tril_indices(n_scores, -1)
-        pairs = self._grams(point, PAIR_GRAMS, len(later), 1 / self.total_weight)
-        pairs.reshape(len(pairs), -1)[:, :: width + 1] += self._ridge.T / n_scores
         hessian = np.zeros((width, n_scores, width, n_scores))
         hessian[:, earlier, :, later] = hessian[:, later, :, earlier] = -pairs
         each = np.arange(n_scores)
         hessian[:, each, :, each] = -hessian.sum(axis=3).transpose(1, 0, 2)
         return hessian.reshape(self.size, self.size)
 
-    def pooled_hessian(self, point: Point) -> np.ndarray:
-        """The mean over classes of the Hessian's block for one class, (d + 1)²."""
-        (pooled,) = self._grams(point, POOLED_GRAM, 1, 1 / (self.total_weight * self.n_scores))
-        pooled.reshape(-1)[:: len(pooled) + 1] += self._ridge_diagonal[:, 0]
-        return pooled
+    def class_hessian(self, point: Point, k: int, quantum: float) -> np.ndarray:
+        """Softmax class k's own block of the Hessian, from rows of about `quantum` curvature."""
+        theta = self._theta(point)
+        (parts,) = self.blocks.sum(passes.curved_rows, self.loss, self.centre, theta, k, quantum)
+        root = np.sqrt(np.concatenate([bend for _, bend in parts]) / self.total_weight)
+        if self.blocks.is_sparse:
+            A = sparse.diags_array(root) @ sparse.vstack([rows for rows, _ in parts], "csr")
+            gram = (A.T @ A).toarray()
+        else:
+            A = np.concatenate([rows for rows, _ in parts])
+            A *= root[:, None]
+            gram = A.T @ A
+        hessian = np.empty((len(theta), len(theta)))
+        hessian[:-1, :-1] = gram
+        hessian[-1] = hessian[:, -1] = np.append(root @ A, root @ root) * self.fit_intercept
+        diagonal_of(hessian)[:] += self._ridge_diagonal[:, 0]
+        return hessian
 
     def intercept_curvature(self, point: Point) -> np.ndarray:
         """∂²f / ∂θ[j, k] ∂b[k], in the shape of θ."""
         theta = self._theta(point)
         (cross,) = self.blocks.sum(passes.intercept_curvature, self.loss, self.centre, theta)
         return cross * self._share[-1]
+
+    def class_curvature(self, point: Point) -> np.ndarray:
+        """Σᵢ weightᵢ·p(1 − p), for each class."""
+        theta = self._theta(point)
+        return self.blocks.sum(passes.intercept_curvature, self.loss, self.centre, theta)[0][-1]
+
+    def near_certain_rows(self, point: Point, doubt: float) -> int:
+        theta = self._theta(point)
+        return self.blocks.sum(passes.near_certain_rows, self.loss, self.centre, theta, doubt)[0]
 
     def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients (K, d) and intercepts (K,) in the user's terms."""
@@ -110,11 +134,11 @@ class LinearObjective:
             self._at = point, point.x.reshape(self.shape)
         return self._at[1]
 
-    def _grams(self, point: Point, job: int, count: int, scale: float) -> np.ndarray:
+    def _grams(self, point: Point, count: int) -> np.ndarray:
         theta, width = self._theta(point), self.shape[0]
-        (upper,) = self.blocks.sum(passes.grams, self.loss, self.centre, theta, job, count)
+        (upper,) = self.blocks.sum(passes.grams, self.loss, self.centre, theta, count)
         matrices = np.empty((count, width, width))
-        mirror(upper, scale, matrices)
+        mirror(upper, 1 / self.total_weight, matrices)
         if not self.fit_intercept:
             matrices[:, -1] = matrices[:, :, -1] = 0
         return matrices

@@ -3,6 +3,8 @@
 θ has shape (d + 1, K): a column of coefficients for each score, with the intercept last.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -41,15 +43,38 @@ def intercept_curvature(
 def hessian_product(
     block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, v: np.ndarray
 ) -> tuple[np.ndarray]:
-    """The Hessian at θ times v. The rows' curvature is kept from one product to the next."""
-    if "curvature" not in block.memo or block.memo["curvature"][0] is not theta:
-        intercept_curvature(block, loss, centre, theta)
-    _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, block.memo["curvature"][1])
+    """The Hessian at θ times v."""
+    _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, _state(block, loss, centre, theta))
     return (sums[0],)
 
 
+def near_certain_rows(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, doubt: float
+) -> tuple[int]:
+    """How many times a row gives some class a probability below about `doubt`."""
+    state = _state(block, loss, centre, theta)
+    scale = block.weight if block.weight.size and len(state) == 1 else 1.0
+    return (int(np.count_nonzero(state < doubt * scale)),)
+
+
+def curved_rows(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, k: int, quantum: float
+) -> tuple[list[tuple[Any, np.ndarray]]]:
+    """Rows, and their weights, that stand for the block in softmax class k's own curvature.
+
+    Rows with less curvature than `quantum` save it up, and the one that fills a quantum is taken.
+    """
+    p = _state(block, loss, centre, theta)[k]
+    bend = p * (1 - p) * (block.weight if block.weight.size else 1.0)
+    saved = np.floor(np.minimum(bend / quantum, 1).cumsum() + 0.5)
+    taken = np.flatnonzero(np.diff(saved, prepend=0))
+    X = _centred(block, centre)
+    rows = X[taken] - centre if isinstance(X, np.ndarray) else X.to_scipy()[taken]
+    return ([(rows, np.maximum(bend[taken], quantum))],)
+
+
 def grams(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, job: int, count: int
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, count: int
 ) -> tuple[np.ndarray]:
     """The upper triangles of `count` matrices XᵀDX, padded."""
     X, side = _centred(block, centre), padded(len(theta)) + LANES
@@ -62,7 +87,7 @@ def grams(
         span = slice(start, min(start + rows, len(block.y)))
         part = X[span] if isinstance(X, np.ndarray) else X.between(span.start, span.stop)
         y, weight = block.y[span], block.weight[span]
-        sweep(job, loss, part, y, weight, *model, _NO_STATE, tile, panels, out)
+        sweep(jobs.GRAMS, loss, part, y, weight, *model, _NO_STATE, tile, panels, out)
     return (out,)
 
 
@@ -90,6 +115,13 @@ def _sums(
     model = centre, arranged(X, theta[:-1].T), theta[-1]
     tile = new_tile(X, n_scores)
     return sweep(job, loss, X, block.y, block.weight, *model, state, tile, _NO_PANELS, out), sums
+
+
+def _state(block: Block, loss: int, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    """The rows' curvature at θ, kept from one pass to the next."""
+    if "curvature" not in block.memo or block.memo["curvature"][0] is not theta:
+        intercept_curvature(block, loss, centre, theta)
+    return block.memo["curvature"][1]
 
 
 def _centred(block: Block, centre: np.ndarray) -> Rows:

@@ -8,7 +8,8 @@ ln 2, so a smaller total loss is the proof.
 
 Quasi-complete: it is zero for the other rows, as when a category has only one outcome. The loss
 then flattens like e^−t, so each Newton step leaves 1/e of the curvature along it. Near a true
-optimum the last step leaves all of it.
+optimum the last step leaves all of it. Where a long step has leapt over that stretch, the trace
+is a direction that has lost nearly all its curvature and along which the loss never rises again.
 """
 
 import math
@@ -18,13 +19,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.objective import LinearObjective
-from clearfit.optim import Point, Result
+from clearfit.optim import Point, Result, Status
+from clearfit.optim.inverse import relative_eigenvectors
 
 # Under complete separation, stop once every row's own class has about this much less than 1.
 DOUBT = 1e-3
-FLAT = 1e-11  # A step that gains more than this share of the loss is too early to judge.
+FLAT = 1e-10  # A change of the loss, as a share of it, that counts as none.
 SLOPE_LEFT = 0.1  # A Newton step near a true optimum leaves almost none of its slope.
 CURVATURE_LEFT = 0.7
+FADED = (1e-5, 1e-8, 1e-11)  # Shares of the curvature at zero. Far outliers also make it fade.
+MAX_UNKNOWNS = 2000  # For the search among faded directions, which takes their cube.
 NAMED_SHARE = 0.25  # Of the largest column's part in the separating direction.
 MOST_NAMED = 8
 
@@ -55,36 +59,58 @@ def separation_warning(columns: Sequence[int], names: Sequence[str] | None) -> S
     return SeparationWarning(f"{separation_message(named)} {remedies}", columns)
 
 
-def least_loss_with_an_error(objective: LinearObjective, weight: np.ndarray | None) -> float:
-    """Zero for a penalised objective, which always has an optimum."""
-    if objective.l2:
-        return 0.0
-    lightest = 1.0 if weight is None else weight.min(where=weight > 0, initial=np.inf)
-    return math.log(2) * lightest / objective.total_weight
+class Detector:
+    """Watches one fit. A penalised objective always has an optimum."""
 
+    def __init__(self, objective: LinearObjective, weight: np.ndarray | None) -> None:
+        self._objective = objective
+        self._lightest_row = 0.0
+        if not objective.l2:
+            lightest = 1.0 if weight is None else weight.min(where=weight > 0, initial=np.inf)
+            self._lightest_row = lightest / objective.total_weight
 
-def separating_columns(objective: LinearObjective, result: Result, least_loss: float) -> list[int]:
-    """The columns behind a separation, or none if the fit has an optimum."""
-    if objective.l2:
-        return []
-    if result.point.value < least_loss:
-        direction = result.point.x
-    elif _is_running_off(objective, result.previous, result.point):
-        direction = result.point.x - result.previous.x
-    else:
-        return []
-    at_zero = objective(np.zeros(objective.size)).curvature
-    assert at_zero is not None
-    spread = np.sqrt(at_zero.reshape(objective.shape)[:-1, 0])
-    parts = np.abs(objective.coefficients(direction)[0]).max(axis=0) * spread
-    largest = np.argsort(-parts, kind="stable")[:MOST_NAMED]
-    return largest[parts[largest] >= NAMED_SHARE * parts.max()].tolist()
+    def is_settled(self, point: Point) -> bool:
+        """Whether the separation is complete, and by so much that no further step is of use."""
+        return point.value < DOUBT * self._lightest_row
 
+    def columns(self, result: Result) -> list[int]:
+        """The columns behind a separation, or none if the fit has an optimum."""
+        objective = self._objective
+        if objective.l2 or (direction := self._direction(result)) is None:
+            return []
+        at_zero = objective(np.zeros(objective.size)).curvature
+        assert at_zero is not None
+        spread = np.sqrt(at_zero.reshape(objective.shape)[:-1, 0])
+        parts = np.abs(objective.coefficients(direction)[0]).max(axis=0) * spread
+        largest = np.argsort(-parts, kind="stable")[:MOST_NAMED]
+        return largest[parts[largest] >= NAMED_SHARE * parts.max()].tolist()
 
-def _is_running_off(objective: LinearObjective, before: Point, after: Point) -> bool:
-    step = after.x - before.x
-    slope = before.gradient.dot(step)
-    if not (-FLAT * before.value < slope < 0 and after.gradient.dot(step) < SLOPE_LEFT * slope):
-        return False
-    was, now = (step.dot(objective.hessian_product(point)(step)) for point in (before, after))
-    return now < CURVATURE_LEFT * was
+    def _direction(self, result: Result) -> np.ndarray | None:
+        if result.point.value < math.log(2) * self._lightest_row:
+            return result.point.x
+        if self._is_running_off(result.previous, result.point):
+            return result.point.x - result.previous.x
+        return None if result.status is Status.STOPPED else self._faded_part(result.point)
+
+    def _is_running_off(self, before: Point, after: Point) -> bool:
+        step = after.x - before.x
+        slope = before.gradient.dot(step)
+        if not (-FLAT * before.value < slope < 0 and after.gradient.dot(step) < SLOPE_LEFT * slope):
+            return False
+        was, now = (step.dot(self._objective.hessian_product(at)(step)) for at in (before, after))
+        return now < CURVATURE_LEFT * was
+
+    def _faded_part(self, point: Point) -> np.ndarray | None:
+        """The part of θ whose curvature has faded since zero, if doubling it costs nothing."""
+        objective = self._objective
+        if objective.size > MAX_UNKNOWNS or not objective.near_certain_rows(point, FADED[0]):
+            return None
+        at_zero = objective.hessian(Point(np.zeros(objective.size), 0.0, point.gradient))
+        shares, basis = relative_eigenvectors(objective.hessian(point), at_zero)
+        coordinates = basis.T @ (at_zero @ point.x)
+        for count in np.unique(shares.searchsorted(FADED))[::-1]:
+            part = basis[:, :count] @ coordinates[:count]
+            moves_a_row = np.sum(coordinates[:count] ** 2) > self._lightest_row / 4
+            if moves_a_row and objective(point.x + part).value <= point.value * (1 + FLAT):
+                return part
+        return None

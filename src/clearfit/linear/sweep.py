@@ -26,8 +26,7 @@ from clearfit.linear.losses import BEND, LOGISTIC, SCORE, SLOPE, STATE
 GRADIENT = 0  # Xᵀ·SLOPE, and the Hessian's diagonal
 CURVATURE = 1  # Xᵀ·BEND, and the per-row state that PRODUCT reads
 PRODUCT = 2  # Hv, where v takes the place of the coefficients
-POOLED_GRAM = 3  # XᵀDX, with D the sum of BEND over classes: the Hessian itself, for one score
-PAIR_GRAMS = 4  # XᵀDX for each pair of classes k < m, with D = weight·p_k·p_m
+GRAMS = 3  # XᵀDX with D = BEND, or for each pair of classes k < m with D = weight·p_k·p_m
 
 _scores = by_storage(dense.scores, sparse.scores)
 _accumulate = by_storage(dense.accumulate, sparse.accumulate)
@@ -61,13 +60,14 @@ def sweep(
             summed_loss += _differentiate(loss, y, weight, start, stop, tile)
         if job == CURVATURE:
             _keep_state(tile, start, stop, state)
-        if job < POOLED_GRAM:
+        if job != GRAMS:
             plane = BEND if job == CURVATURE else SLOPE
             _accumulate(X, centre, start, stop, tile, plane, job == GRADIENT, sums)
             continue
         for index in range(len(sums)):
-            _gram_weights(job, index, weight, start, stop, tile)
-            _gram(X, centre, start, stop, tile[SLOPE, 0], panels, sums[index])
+            if tile.shape[1] > 1:
+                _pair_weights(index, weight, start, stop, tile)
+            _gram(X, centre, start, stop, tile[BEND, 0], panels, sums[index])
     return summed_loss
 
 
@@ -156,22 +156,14 @@ def _apply_curvature(
 
 
 @step
-def _gram_weights(
-    job: int, index: int, weight: np.ndarray, start: int, stop: int, tile: np.ndarray
-) -> None:
-    """Put the D of Gram matrix number `index` in the first row of SLOPE."""
+def _pair_weights(index: int, weight: np.ndarray, start: int, stop: int, tile: np.ndarray) -> None:
+    """Put the D of pair number `index` in the first row of BEND."""
     first, second = index, 1  # Pairs run (0, 1), (0, 2), (1, 2), (0, 3), ...
     while first >= second:
         first, second = first - second, second + 1
     for at in range(start, stop, LANES):
-        i, factor = at - start, splat(0.0)
-        if job == PAIR_GRAMS:
-            factor = load(tile, (STATE, first, i)) * load(tile, (STATE, second, i))
-            factor = factor * _row_weights(weight, at, stop)
-        else:
-            for k in range(tile.shape[1]):
-                factor += load(tile, (BEND, k, i))
-        store(tile, (SLOPE, 0, i), factor)
+        both = load(tile, (STATE, first, at - start)) * load(tile, (STATE, second, at - start))
+        store(tile, (BEND, 0, at - start), both * _row_weights(weight, at, stop))
 
 
 @kernel

@@ -6,7 +6,7 @@ callbacks, and reports failure as a `Status`.
 
 from clearfit.optim.driver import History, Method, Result, Status, descend
 from clearfit.optim.lbfgs import LBFGS
-from clearfit.optim.line_search import backtracking, wolfe
+from clearfit.optim.line_search import wolfe
 from clearfit.optim.newton import Newton, NewtonCG
 from clearfit.optim.problem import Point, Proposal
 
@@ -20,7 +20,6 @@ __all__ = [
     "Proposal",
     "Result",
     "Status",
-    "backtracking",
     "descend",
     "wolfe",
 ]

@@ -23,7 +23,8 @@ from clearfit.optim.problem import Direction, Objective, Point, StepRule, curvat
 
 # A relative gap that a sum of many rounded terms can barely show.
 ROUNDING_GAP = 1e-13
-STEADY_CURVATURE = 1.25
+STEADY_CURVATURE = 1.05  # The factor by which it may have changed, in any coordinate.
+IDLE_STEPS = 4  # So many steps without a new lowest value show that only rounding is left.
 
 
 class Status(Enum):
@@ -74,12 +75,15 @@ def descend(
 ) -> Result:
     """Run each method until it converges, the next from where the last ended.
 
-    The history's seconds count from `started`, a reading of `time.perf_counter`.
+    The first method's tolerance is the one that must be met. Later ones go as far towards theirs
+    as rounding allows. The history's seconds count from `started`, a `time.perf_counter` value.
     """
     trail = _Trail(start, started)
     status = Status.CONVERGED
     for method in methods:
         status = _iterate(objective, method, trail, max_iter, callback)
+        if status is Status.STALLED and trail.gap <= max(methods[0].tol, ROUNDING_GAP):
+            status = Status.CONVERGED
         if status not in (Status.CONVERGED, Status.STALLED):
             break
     return Result(trail.point, trail.previous, status, History(*np.array(trail.entries).T.copy()))
@@ -92,19 +96,23 @@ class _Trail:
         self._started = time.perf_counter() if started is None else started
         self.entries: list[tuple[float, float, float]] = []
         self.point = start
+        self.gap = self._lowest = math.inf  # The gap is the latest estimate, relative to |f|.
+        self.idle = 0
         self.extend(start)
 
     def extend(self, point: Point) -> None:
         self.previous, self.point = self.point, point
+        self.idle = 0 if point.value < self._lowest else self.idle + 1
+        self._lowest = min(self._lowest, point.value)
         grad_norm = math.sqrt(point.gradient.dot(point.gradient))
         self.entries.append((point.value, time.perf_counter() - self._started, grad_norm))
 
-    def trusts(self, relative_gap: float) -> bool:
+    def trusts_gap(self) -> bool:
         """Whether the quadratic model behind an estimate of the gap held over the last step."""
         if self.previous is self.point:
             return False
         return (
-            relative_gap <= ROUNDING_GAP
+            self.gap <= ROUNDING_GAP
             or curvature_change(self.previous.curvature, self.point.curvature) <= STEADY_CURVATURE
         )
 
@@ -112,23 +120,23 @@ class _Trail:
 def _iterate(
     objective: Objective, method: Method, trail: _Trail, max_iter: int, callback: Callback | None
 ) -> Status:
-    gauge = _GapGauge(method)
+    gauge, trail.idle = _GapGauge(method), 0
     while True:
         step, gap = method.direction(trail.point)
-        gap = gauge.relative(trail.point, gap)
-        close = gap <= method.tol and method.tol > 0
+        trail.gap = gauge.relative(trail.point, gap)
+        close = trail.gap <= method.tol and method.tol > 0
         spent = len(trail.entries) > max_iter
-        if close and (spent or not method.direction.takes_last_step) and trail.trusts(gap):
+        if close and (spent or not method.direction.takes_last_step) and trail.trusts_gap():
             return Status.CONVERGED
         if spent:
             return Status.MAX_ITER
         point = method.step_rule(objective, trail.point, step)
-        if point is None:
-            return Status.CONVERGED if gap <= max(method.tol, ROUNDING_GAP) else Status.STALLED
+        if point is None or (trail.idle >= IDLE_STEPS and method.tol > 0):
+            return Status.STALLED
         trail.extend(point)
         if callback is not None and callback(point):
             return Status.STOPPED
-        if close and trail.trusts(gap):
+        if close and trail.trusts_gap():
             return Status.CONVERGED
 
 

@@ -15,9 +15,14 @@ WEAK = 1e-10
 FLAT = 1e-20  # Products resolve about the square of what H itself does.
 
 
+def diagonal_of(matrices: np.ndarray) -> np.ndarray:
+    """A writable view of the diagonal of a C-ordered matrix, or of each in a stack."""
+    return matrices.reshape(*matrices.shape[:-2], -1)[..., :: matrices.shape[-1] + 1]
+
+
 def inverse(hessian: np.ndarray, multiply: Operator) -> Operator:
     """The map v ↦ H⁺v. `multiply` gives accurate products with H. `hessian` is overwritten."""
-    diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+    diagonal = diagonal_of(hessian)
     if not diagonal.all():
         # The gradient is zero along with the curvature, so any positive value gives no step.
         missing = diagonal == 0
@@ -42,3 +47,13 @@ def _pseudo_inverse(hessian: np.ndarray, multiply: Operator) -> Operator:
     curved = values > FLAT * largest
     root = vectors[:, curved] / np.sqrt(values[curved])
     return lambda v: root @ (v @ root)
+
+
+def relative_eigenvectors(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rising λ and vectors v with Av = λBv and vᵀBv = 1, where B is not weak."""
+    scale = np.where(b.diagonal() > 0, b.diagonal(), np.inf)[:, None] ** -0.5
+    values, vectors = np.linalg.eigh(b * scale * scale.T)
+    strong = values > WEAK * values[-1]
+    root = scale * vectors[:, strong] / np.sqrt(values[strong])
+    ratios, rotation = np.linalg.eigh(root.T @ a @ root)
+    return ratios, root @ rotation

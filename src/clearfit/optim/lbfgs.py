@@ -5,6 +5,7 @@ preconditioner, the two-loop recursion applies one rank-two correction for each 
 O(memory · p) operations and without forming a matrix.
 """
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ import numpy as np
 
 from clearfit.optim.preconditioner import Preconditioner
 from clearfit.optim.problem import Point, Proposal
+
+TOLERATED_MISFIT = 2.0  # In doublings of γ.
 
 
 class _Pair(NamedTuple):
@@ -29,26 +32,32 @@ class LBFGS:
         self._last: Point | None = None
 
     def __call__(self, point: Point) -> Proposal:
-        if self._preconditioner.refresh(point):
-            self._pairs.clear()  # They describe the curvature where we were.
-        elif self._last is not None:
+        preconditioner = self._preconditioner
+        if self._last is not None:
             self._remember(point.x - self._last.x, point.gradient - self._last.gradient)
-        self._last = point
-        self._preconditioner.charge(1)
-        step = -self._inverse_hessian_times(point.gradient)
-        gap = -0.5 * point.gradient.dot(step)
-        return Proposal(step, gap * self._preconditioner.overstatement(point))
+        self._last, gamma = point, self._gamma()
+        # If M is meant to be H, γ far from 1 shows that it is not, and the line search pays.
+        misfit = abs(math.log2(gamma)) * preconditioner.whole
+        preconditioner.charge(1 + misfit)
+        if preconditioner.refresh(point, failing=misfit > TOLERATED_MISFIT):
+            if preconditioner.whole:
+                self._pairs.clear()  # They describe the curvature where we were.
+            gamma = self._gamma()
+        step = -self._inverse_hessian_times(point.gradient, gamma)
+        # One steep direction can shrink γ, and with it the step, far from the optimum.
+        gap = max(-0.5 * point.gradient.dot(step), preconditioner.gap(point))
+        return Proposal(step, gap)
 
     def _remember(self, s: np.ndarray, y: np.ndarray) -> None:
         if (sy := s.dot(y)) > 0:  # Otherwise the estimate would not stay positive definite.
             self._pairs.append(_Pair(s, y, sy))
 
-    def _inverse_hessian_times(self, gradient: np.ndarray) -> np.ndarray:
+    def _inverse_hessian_times(self, gradient: np.ndarray, gamma: float) -> np.ndarray:
         q, alphas = gradient, []
         for s, y, sy in reversed(self._pairs):
             alphas.append(s.dot(q) / sy)
             q = q - alphas[-1] * y
-        r = self._preconditioner.solve(q) * self._gamma()
+        r = gamma * self._preconditioner.solve(q)
         for (s, y, sy), alpha in zip(self._pairs, reversed(alphas), strict=True):
             r += (alpha - y.dot(r) / sy) * s
         return r
@@ -59,4 +68,4 @@ class LBFGS:
             return 1.0
         _, y, sy = self._pairs[-1]
         size = y.dot(self._preconditioner.solve(y))
-        return sy / size if size > 0 else 1.0
+        return sy / size if size > 0 and sy / size > 0 else 1.0

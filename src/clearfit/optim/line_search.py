@@ -1,9 +1,10 @@
-"""Step rules: how far to go along a descent direction d.
+"""The step rule: how far to go along a descent direction d.
 
-Write φ(t) = f(x + t·d), so that the slope φ′(0) = gᵀd is negative. Both rules try t = 1 first.
+Write φ(t) = f(x + t·d), so that the slope φ′(0) = gᵀd is negative. Starting from t = 1, look for
+a step that meets Wolfe's two conditions:
 
-    Armijo      φ(t) ≤ φ(0) + c₁·t·φ′(0)     the step lowers f enough
-    curvature   |φ′(t)| ≤ c₂·|φ′(0)|         the step is not needlessly short
+    Armijo      φ(t) ≤ φ(0) + c₁·t·φ′(0)     it lowers f enough, which is what damps Newton
+    curvature   |φ′(t)| ≤ c₂·|φ′(0)|         it is not needlessly short
 """
 
 import math
@@ -26,18 +27,6 @@ class _Trial(NamedTuple):
     slope: float
 
 
-def backtracking(objective: Objective, point: Point, step: np.ndarray) -> Point | None:
-    """Shorten the step until Armijo's condition holds."""
-    origin = _Trial(0.0, point, point.gradient.dot(step))
-    t = 1.0
-    for failures in range(MAX_TRIALS if origin.slope <= 0 else 0):
-        trial = _try(objective, point, step, t)
-        if _lowers_enough(origin, trial):
-            return trial.point
-        t = _between(origin, trial, failures)
-    return None
-
-
 def wolfe(
     objective: Objective, point: Point, step: np.ndarray, flatness: float = 0.9
 ) -> Point | None:
@@ -48,23 +37,19 @@ def wolfe(
     best = origin = _Trial(0.0, point, point.gradient.dot(step))
     bound: _Trial | None = None
     t = 1.0
-    for trials in range(MAX_TRIALS if origin.slope <= 0 else 0):
-        trial = _try(objective, point, step, t)
-        if not _lowers_enough(origin, trial) or _is_higher(trial.point, best.point):
+    for tried in range(MAX_TRIALS if origin.slope <= 0 else 0):
+        there = objective(point.x + (t * step if tried else step))
+        trial = _Trial(t, there, there.gradient.dot(step))
+        if not _lowers_enough(origin, trial) or _is_higher(there, best.point):
             bound = trial
         elif abs(trial.slope) <= -flatness * origin.slope:
-            return trial.point
+            return there
         else:
-            if trial.slope * (trial.t - best.t) > 0:
+            if trial.slope * (t - best.t) > 0:
                 bound = best
             best = trial
-        t = GROWTH * t if bound is None else _between(best, bound, trials * (best is origin))
+        t = GROWTH * t if bound is None else _between(best, bound, tried)
     return None if best is origin else best.point
-
-
-def _try(objective: Objective, point: Point, step: np.ndarray, t: float) -> _Trial:
-    there = objective(point.x + (step if t == 1 else t * step))
-    return _Trial(t, there, there.gradient.dot(step))
 
 
 def _is_higher(point: Point, other: Point) -> bool:
@@ -79,13 +64,15 @@ def _lowers_enough(origin: _Trial, trial: _Trial) -> bool:
     return mean_slope <= ARMIJO * origin.slope and not _is_higher(trial.point, origin.point)
 
 
-def _between(near: _Trial, far: _Trial, failures: int) -> float:
-    """The minimum of the parabola with the value and slope of `near` and the value of `far`.
+def _between(best: _Trial, bound: _Trial, tried: int) -> float:
+    """The minimum of the parabola with the value and slope of `best` and the value of `bound`.
 
-    It is kept away from both ends. Each failure in a row cuts harder, so that a step which is too
-    long by many orders of magnitude is mended in a few trials.
+    A step can be too long by many orders of magnitude. So each failure in a row cuts harder, and
+    ends that lie far apart are bisected on a logarithmic scale.
     """
-    width = far.t - near.t
-    bend = far.point.value - near.point.value - near.slope * width
-    share = -near.slope * width / (2 * bend) if bend > 0 else 0.0
-    return near.t + width * min(max(share, 0.1), 0.5) / 2**failures
+    if 0 < 10 * best.t < bound.t:
+        return math.sqrt(best.t * bound.t)
+    width = bound.t - best.t
+    bend = bound.point.value - best.point.value - best.slope * width
+    share = min(max(-best.slope * width / (2 * bend), 0.1), 0.5) if bend > 0 else 0.1
+    return best.t + width * share if best.t else width * share / 2**tried

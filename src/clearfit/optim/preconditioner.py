@@ -17,6 +17,7 @@ OUT_OF_DATE = 1.25  # The factor by which some coordinate's curvature has change
 class Approximation(NamedTuple):
     solve: Operator  # v ↦ M⁻¹v, for a positive definite M ≈ H.
     cost: float  # Of building the next one, in evaluations of the objective.
+    whole: bool  # Whether M estimates every entry of H.
 
 
 class Preconditioner:
@@ -26,24 +27,27 @@ class Preconditioner:
         self._build = build
         self._built_at: Point | None = None
         self._debt = 0.0
+        self.whole = False
         self.solve: Operator = np.asarray
 
     def charge(self, evaluations: float) -> None:
         self._debt -= evaluations
 
-    def refresh(self, point: Point) -> bool:
+    def refresh(self, point: Point, failing: bool = False) -> bool:
         """Build a new approximation at `point` if that pays, and say whether it did."""
-        if self._build is None or self._debt > 0:
+        if self._build is None or self._debt > 0 or not (failing or self._is_out_of_date(point)):
             return False
-        old = self._built_at
-        if old is not None and curvature_change(old.curvature, point.curvature) <= OUT_OF_DATE:
-            return False
-        self.solve, self._debt = self._build(point)
+        self.solve, self._debt, self.whole = self._build(point)
         self._built_at = point
         return True
 
-    def overstatement(self, point: Point) -> float:
-        """How many times more curvature it may assume than there now is. That shrinks steps."""
+    def gap(self, point: Point) -> float:
+        """½ gᵀM⁻¹g, raised by as much as any curvature has fallen since M was built."""
         if self._built_at is None:
-            return 1.0
-        return max(curvature_ratio(self._built_at.curvature, point.curvature).max(), 1.0)
+            return 0.0
+        fall = curvature_ratio(self._built_at.curvature, point.curvature).max()
+        return 0.5 * point.gradient.dot(self.solve(point.gradient)) * max(fall, 1.0)
+
+    def _is_out_of_date(self, point: Point) -> bool:
+        old = self._built_at
+        return old is None or curvature_change(old.curvature, point.curvature) > OUT_OF_DATE

@@ -1,5 +1,6 @@
 """The values that objectives, directions and step rules pass to each other."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -15,6 +16,10 @@ class Point(NamedTuple):
     value: float
     gradient: np.ndarray
     curvature: np.ndarray | None = None  # The Hessian's diagonal, where it comes cheaply.
+
+    def is_finite(self) -> bool:
+        derivatives = self.gradient if self.curvature is None else self.curvature
+        return math.isfinite(self.value + derivatives.sum())
 
 
 Objective = Callable[[np.ndarray], Point]

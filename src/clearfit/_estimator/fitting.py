@@ -1,16 +1,35 @@
-"""The one adapter to `sklearn.callback`, which is still experimental, and to `verbose`."""
+"""What surrounds a fit. This is the one adapter to `sklearn.callback`, which is experimental."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-__all__ = ["CallbackSupportMixin", "reporting", "with_callbacks"]
+__all__ = ["CallbackSupportMixin", "Report", "fit_method", "reporting"]
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 # Takes an iteration's loss and a way to get the fitted attributes so far. Returns True to stop.
 Report = Callable[[float, Callable[[], dict[str, Any]]], bool]
+
+
+def fit_method(fit: Fit) -> Fit:
+    """Tear callbacks down afterwards, and leave the estimator as it was if the fit fails."""
+    fit_with_callbacks = with_callbacks(fit)
+
+    @wraps(fit)
+    def all_or_nothing(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        before = vars(estimator).copy()
+        try:
+            return fit_with_callbacks(estimator, *args, **kwargs)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(Fit, all_or_nothing)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Races against other libraries. Run `python -m benchmarks --help`."""

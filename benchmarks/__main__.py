@@ -1,0 +1,98 @@
+"""Run races and print the tables for docs/benchmarks.md. Each rival's result goes to stderr."""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import measure, startup
+from benchmarks.contenders import CONTENDERS
+from benchmarks.races import RACES
+
+RACE_COLUMNS = "Race|Shape|clearfit|Fastest rival|Ratio|Target|Extra memory: ours, rival's, limit"
+STARTUP_COLUMNS = "Import and a small fit|clearfit|scikit-learn|Ratio|Limit"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = [*RACES, "startup"]
+    parser.add_argument("races", nargs="*", help=f"by default all of: {', '.join(names)}")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--all-rivals", action="store_true", help="also those far behind")
+    parser.add_argument("--timeout", type=float, default=300, help="seconds for each contender")
+    options = parser.parse_args()
+    if unknown := set(options.races) - set(names):
+        parser.error(f"no such race: {', '.join(unknown)}")
+    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # They would slow the rivals.
+        os.environ.pop(name, None)
+    chosen = options.races or names
+    if races := [name for name in chosen if name in RACES]:
+        print_table(RACE_COLUMNS, filter(None, (race_row(name, options) for name in races)))
+    if "startup" in chosen:
+        print_table(STARTUP_COLUMNS, startup.rows())
+
+
+def race_row(name, options):
+    race = RACES[name]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.pickle")
+        try:
+            problem = in_own_process(measure.prepare, (name, options.seed, path), None)
+        except FileNotFoundError as error:
+            print(f"{name}: skipped; {error}", file=sys.stderr)
+            return None
+        field = CONTENDERS if options.all_rivals else ("clearfit", *race.rivals)
+        timings = {who: attempt(name, who, path, problem, options.timeout) for who in field}
+    ours = timings.pop("clearfit")
+    finishers = [(timing, who) for who, timing in timings.items() if timing]
+    if not (ours and finishers):
+        raise SystemExit(f"{name}: {'no rival' if ours else 'clearfit never'} reached the optimum")
+    best, rival = min(finishers)
+    ratio, (rows, columns) = best.seconds / ours.seconds, problem.shape
+    memory = ours.extra_bytes, best.extra_bytes, problem.input_bytes / 4 + 24 * rows
+    return (
+        name,
+        f"{rows if race.call == 'fit' else 1:,} × {columns:,}",
+        duration(ours.seconds),
+        f"{rival}, {duration(best.seconds)}",
+        f"{ratio:.1f}×",
+        f"{race.target}×" + ("" if ratio >= race.target else " (missed)"),
+        ", ".join(f"{size / 1e6:.0f}" for size in memory) + " MB" if rows >= 10_000 else "",
+    )
+
+
+def attempt(race, contender, path, problem, timeout):
+    timing, outcome = None, "never reached the quality"
+    try:
+        timing = in_own_process(measure.run, (race, contender, path, problem.optimum), timeout)
+    except multiprocessing.TimeoutError:
+        outcome = f"not done in {timeout:.0f} s"
+    except (ImportError, ValueError, TypeError) as error:
+        outcome = f"cannot run: {error}"
+    if timing:
+        outcome = f"{duration(timing.seconds)}, gap {timing.gap:.0e}"
+        outcome += "" if contender == "clearfit" else f", tol {timing.tol:.0e}"
+    print(f"{race}: {contender}: {outcome}", file=sys.stderr)
+    return timing
+
+
+def in_own_process(function, args, timeout):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply_async(function, args).get(timeout)
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def print_table(columns, rows):
+    names = columns.split("|")
+    lines = [names, ["---"] * len(names), *rows]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

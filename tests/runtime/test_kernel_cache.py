@@ -1,0 +1,78 @@
+"""The disk cache, tried on a copy of the runtime with one small kernel."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import clearfit
+
+CALLEE = """
+from clearfit._runtime.jit import step
+@step
+def constant():
+    return {}
+"""
+CALLER = """
+from clearfit._runtime.jit import kernel
+from clearfit.callee import constant
+@kernel
+def answer():
+    return constant()
+"""
+SCRIPT = """
+from clearfit._runtime.jit import on_first_compile
+from clearfit.caller import answer
+with on_first_compile(lambda: print("compiling", end=" ")):
+    print(answer())
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "clearfit"
+    source = Path(clearfit.__file__).parent / "_runtime"
+    shutil.copytree(source, folder / "_runtime", ignore=shutil.ignore_patterns("__pycache__"))
+    (folder / "__init__.py").touch()
+    (folder / "callee.py").write_text(CALLEE.format(1))
+    (folder / "caller.py").write_text(CALLER)
+    return folder
+
+
+def run(script, folder, **environment):
+    command = [sys.executable, "-B", "-c", script]
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_a_change_to_a_callee_in_another_file_recompiles(package):
+    assert run(SCRIPT, package.parent) == "compiling 1"
+    assert run(SCRIPT, package.parent) == "1"
+    (package / "callee.py").write_text(CALLEE.format(2))
+    assert run(SCRIPT, package.parent) == "compiling 2"
+
+
+def test_works_with_no_writable_folder(package):
+    blocked = package / "__pycache__"
+    blocked.touch()  # A file where each folder would go; permissions do not stop an administrator.
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    assert run(SCRIPT, package.parent, **homes) == "compiling 1"
+
+
+def test_a_second_process_fits_without_compiling(tmp_path):
+    script = """
+import numpy as np
+from clearfit import LogisticRegression
+from clearfit._runtime.jit import on_first_compile
+X = np.arange(12.0).reshape(6, 2)
+with on_first_compile(lambda: print("compiling", end=" ")):
+    print(LogisticRegression().fit(X, [0, 0, 0, 1, 1, 1]).predict(X).sum())
+"""
+    run(script, tmp_path)
+    assert run(script, tmp_path) == "3"
