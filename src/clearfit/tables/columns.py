@@ -10,7 +10,7 @@ from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables.conventions import Conventions, sample_of
 from clearfit.tables.dates import parse_dates, parse_serials
 from clearfit.tables.labels import encode_labels
-from clearfit.tables.numbers import is_blank, parse_numbers, units_of
+from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers, units_of
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table
 
@@ -120,9 +120,10 @@ def unread_cells(cells: pl.Series, values: np.ndarray) -> np.ndarray:
 
 
 def _units(cells: pl.Series, values: pl.Series) -> list[str]:
-    if cells.dtype != pl.String or cells.cast(pl.Float64, strict=False).count() == values.count():
+    sample = sample_of(cells.filter(values.is_not_null()))
+    if cells.dtype != pl.String or not plain_numbers(sample).has_nulls():
         return []
-    return sorted(units_of(sample_of(cells.filter(values.is_not_null()))).fill_null("").unique())
+    return sorted(units_of(sample).fill_null("").unique())
 
 
 def _reading(column: Column, parsed: pl.Series, table: Table) -> Reading:

@@ -58,8 +58,8 @@ def parse_delimited(text: str, name: str, options: ReadOptions, known: Collectio
     rows, notes = _data_rows(rows, layout)
     if not len(rows.lines):
         raise UserError(f"{name} has no data rows. If its first row is data, give --no-header.")
-    notes = _skipped_note(layout, skip) + notes + _check_widths(rows, separator, name)
     columns = _named_columns(rows.cells, layout)
+    notes = _skipped_note(layout, skip) + notes + _check_widths(rows, len(columns), separator, name)
     return Table(
         name,
         columns,
@@ -166,11 +166,10 @@ def _is_footer(rows: _Rows, at: int) -> bool:
     return (rows.cells.to_series(cells.index(words[0])) == words[0]).sum() == 1
 
 
-def _check_widths(rows: _Rows, separator: Separator, name: str) -> list[str]:
-    width = rows.cells.width
+def _check_widths(rows: _Rows, width: int, separator: Separator, name: str) -> list[str]:
     short = rows.widths < width
     # Without a mark between cells, nothing says which cell a short row lacks.
-    wrong = (rows.extents > width) | (short & separator.is_spacing)
+    wrong = (rows.extents > rows.cells.width) | (short & separator.is_spacing)
     if wrong.any():
         at = wrong.argmax()
         raise UserError(

@@ -44,7 +44,7 @@ def read_table(source: str, options: ReadOptions, known: Collection[str] = ()) -
 
 
 def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
-    encoding = options.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = options.encoding or _detect_encoding(data)
     if encoding is None:
         raise UserError(
             f"{name} is not a text file. Save it as CSV, or name its encoding with --encoding."
@@ -58,6 +58,12 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
             f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
         ) from None
     return replace(parse_delimited(text, name, options, known), encoding=encoding.lower())
+
+
+def _detect_encoding(data: bytes) -> str | None:
+    # All of the file, as its first accent may come late, and no DOS or mainframe code pages.
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)["encoding"]
 
 
 def _stack(source: str, tables: list[Table]) -> Table:

@@ -16,7 +16,7 @@ from clearfit.tables.columns import (
     unread_cells,
 )
 from clearfit.tables.conventions import Conventions, sample_of
-from clearfit.tables.dates import parse_dates
+from clearfit.tables.dates import parse_dates, parse_serials
 from clearfit.tables.labels import encode_labels, find_levels
 from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers
 from clearfit.tables.options import ReadOptions
@@ -27,6 +27,7 @@ _STRAY_SHARE = 0.8
 # With this share, a column that is read as text is reported.
 _SUSPECT_SHARE = 0.3
 _MERGES_SHOWN = 20
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])date($|[\W_]))|[a-z]Date$|日期")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|key|index|row|row_?number|unnamed: 0)\.?$|^id[\W_])"
     r"|[a-z](ID|Id)$|(编号|序号|学号|工号|账号|单号|[^\x00-\x7f](?i:id))$"
@@ -62,7 +63,7 @@ def _guess(name: str, conventions: Conventions) -> Reading:
     sample = sample_of(cells)
     if cells.dtype == pl.Boolean:
         return _read_categories(name, conventions)
-    if cells.dtype.is_temporal():
+    if cells.dtype.is_temporal() or _are_numbered_days(name, sample):
         return read_dates(Column(name, "date"), conventions)
     doubts = []
     if plain_numbers(sample).has_nulls():
@@ -83,6 +84,13 @@ def _guess(name: str, conventions: Conventions) -> Reading:
     reading = _ignored(name, reason) if reason else _read_categories(name, conventions)
     reading.warnings.extend(f"{doubt} --numeric reads it as numbers." for doubt in doubts)
     return reading
+
+
+def _are_numbered_days(name: str, sample: pl.Series) -> bool:
+    """Whether a column that is named as dates holds 20240131, or a spreadsheet's 45322."""
+    if not _DATE_NAME.search(name) or sample.is_empty():
+        return False
+    return not parse_dates(sample, "ymd").fill_null(parse_serials(sample)).has_nulls()
 
 
 def _are_most(good: int, total: int) -> bool:

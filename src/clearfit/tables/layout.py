@@ -76,17 +76,21 @@ class _Evidence:
 
     def is_unlike_data(self, cells: list[str]) -> bool:
         """Weaker signs of a header: names like 0, 1, 2 or years, or words that never recur."""
-        if self._recurs(cells) or self.rows.count(cells) == len(self.rows):
-            return False
+        if self._recurs(cells):
+            # A column "smoker" may hold "smoker", so the columns that repeat values take a vote.
+            pairs = zip(cells, self.counts, strict=False)
+            new = [counts[cell] <= 1 for cell, counts in pairs if 4 * len(counts) < len(self.rows)]
+            return not any(self.numeric) and 2 * sum(new) > len(new)
         if not any(self.numeric):
             return self.rows.count(cells) <= 1
-        below = (self._over_numbers(row)[1] for row in self.rows[1:10])
-        return _counts_up(self._over_numbers(cells)[1]) and not any(map(_counts_up, below))
+        below = [self._over_numbers(row)[1] for row in self.rows[1:10]]
+        counts_up = _counts_up(self._over_numbers(cells)[1])
+        return counts_up and bool(below) and not any(map(_counts_up, below))
 
     def is_units(self, cells: list[str]) -> bool:
         """Whether a row below the header is a second header, not data with a stray word."""
-        words, _ = self._over_numbers(cells)
-        return words > 0 and not any(map(is_value, cells)) and not self._recurs(cells)
+        has_unit = self._over_numbers(cells)[0] > 0 or "-" in cells
+        return has_unit and not any(map(is_value, cells)) and not self._recurs(cells)
 
     def is_data(self, cells: list[str]) -> bool:
         words, values = self._over_numbers(cells)
@@ -106,7 +110,7 @@ def find_layout(records: list[Record], options: ReadOptions, known: Collection[s
     evidence = _Evidence(records)
     top = records[: 1 if options.skip is not None else _MAX_PREAMBLE]
     rows = [record.cells for record in top]
-    at = None if options.header is False else _find_header(rows, evidence, known)
+    at = None if options.header is False else _find_header(top, evidence, known)
     if at is None:
         at = next((i for i, row in enumerate(rows) if evidence.is_full(row)), 0)
         if not options.header:
@@ -120,28 +124,34 @@ def find_layout(records: list[Record], options: ReadOptions, known: Collection[s
     return Layout(names, len(names), first_line, records[:at] + units)
 
 
-def _find_header(rows: list[list[str]], evidence: _Evidence, known: Collection[str]) -> int | None:
+def _find_header(top: list[Record], evidence: _Evidence, known: Collection[str]) -> int | None:
+    rows = [record.cells for record in top]
     if keys := set(map(name_key, known)) - {""}:
         matches = [len(keys.intersection(map(name_key, row))) for row in rows]
         best = matches.index(max(matches))
         if 2 * matches[best] > min(len(keys), len(rows[best])) and _has_name(rows[best], keys):
             return best
-    candidates = []
-    for at, row in enumerate(rows):
-        if not evidence.is_full(row):
+    wordy, first_other = _wordy_rows(top, evidence)
+    if wordy:
+        # Group names above the header repeat or leave gaps, and so do units below it.
+        return max(wordy, key=lambda at: _fit_as_header(rows[at], evidence.width))
+    # With known names and no match, weak signs would cost the file its first row.
+    if keys or first_other is None:
+        return None
+    return first_other if evidence.is_unlike_data(rows[first_other]) else None
+
+
+def _wordy_rows(top: list[Record], evidence: _Evidence) -> tuple[list[int], int | None]:
+    """The last unbroken run of rows like a header, and the first row below it like data."""
+    run: list[int] = []
+    for at, (line, cells) in enumerate(top):
+        if not evidence.is_full(cells):
             continue
-        if evidence.is_wordy(row):
-            candidates.append(at)
-        elif len(row) == evidence.width or not candidates:
-            # With known names and no match, weak signs would cost the file its first row.
-            if not candidates and not keys and evidence.is_unlike_data(row):
-                return at
-            if len(row) == evidence.width:
-                break
-    if not candidates and len(rows) == 1 and not keys and not any(map(is_value, rows[0])):
-        return 0
-    # Group names above the header repeat or leave gaps, and so do units below it.
-    return max(candidates, key=lambda at: _fit_as_header(rows[at], evidence.width), default=None)
+        if evidence.is_wordy(cells):
+            run = [*run, at] if run and top[run[-1]].line == line - 1 else [at]
+        elif len(cells) == evidence.width:
+            return run, at
+    return run, None
 
 
 def _has_name(row: list[str], keys: set[str]) -> bool:

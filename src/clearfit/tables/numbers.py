@@ -11,6 +11,8 @@ NO_VALUE = frozenset(
 # Missing among numbers or dates. Among words, these can be real answers.
 NO_NUMBER = NO_VALUE | {"none", "nil", "missing", "-", "--", "–", "—", ".", "/", "无", "缺失"}
 
+# Beyond this lie only infinity and programs' stand-ins for it, whose sums overflow.
+_LARGEST = 1e300
 _UNIT = r"(?:US|HK|NT|[RAC])?\p{Sc}|%|元|USD|EUR|GBP|CNY|RMB|CHF|JPY"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, then the thousands mark.
 
@@ -32,7 +34,7 @@ class DecimalVotes(NamedTuple):
 def plain_numbers(cells: pl.Series) -> pl.Series:
     """The cells that are finite numbers as a program would write them. Others become null."""
     numbers = cells.cast(pl.Float64, strict=False)
-    finite = numbers.is_finite()
+    finite = numbers.abs() < _LARGEST
     return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
 
 

@@ -24,6 +24,8 @@ _RARE_ROWS, _SMALL_TABLE, _RARE_ROWS_IF_SMALL = 5, 100, 2
 _SPARSE_CELLS, _SPARSE_DENSITY = 1_000_000, 0.25
 # Standardised values are held below this, so that an absurd cell cannot overflow a score.
 _LARGEST_VALUE = 1e150
+# A column with less range is constant: its coefficient in the file's units could overflow.
+_SMALLEST_RANGE = 1e-280
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class NumberEncoder:
             return cls(name, 0.0, 0.0, 1.0, False)
         fill = float(np.median(values[~missing], overwrite_input=True))
         low, high = np.nanmin(values), np.nanmax(values)
-        if low == high:
+        if high - low < _SMALLEST_RANGE:
             return cls(name, fill, fill, 1.0, bool(missing.any()))
         size = max(-low, high)  # Dividing first keeps the squares of huge numbers finite.
         unit = np.where(missing, fill, values) / size
