@@ -46,7 +46,7 @@ def test_value_and_derivatives_for_any_shape(storage, rows, columns, classes, we
     by_class = np.einsum("akbk->kab", hessian.reshape(objective.shape * 2))
     if classes > 2:
         np.testing.assert_allclose(
-            objective.class_hessian(point, 1, 1e-99), by_class[1], atol=1e-12
+            objective.class_hessian(point, np.full(classes, 1e-99), 1), by_class[1], atol=1e-12
         )
     np.testing.assert_allclose(objective.intercept_curvature(point), by_class[:, -1].T, atol=1e-12)
     if storage is not shuffled_with_duplicates:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,7 @@ from scipy import sparse
 from clearfit._runtime.jit import frozen
 
 Sums = tuple[Any, ...]  # Numbers and arrays, which merge by addition.
+State = TypeVar("State")
 
 NO_VALUES = frozen(np.empty(0))
 
@@ -54,8 +55,14 @@ class Block:
     X: Rows
     y: np.ndarray  # float64: a quantity, or the index of a class
     weight: np.ndarray  # float64, or NO_VALUES when every row counts once
-    # Per-row state between passes. A supplier may drop it, so a task must be able to rebuild it.
-    memo: dict[str, Any] = field(default_factory=dict)
+    _memo: dict[str, tuple[object, Any]] = field(default_factory=dict)
+
+    def remember(self, name: str, source: object, compute: Callable[[], State]) -> State:
+        """Per-row state between passes: `compute()`, kept while `source` is the same object."""
+        if name not in self._memo or self._memo[name][0] is not source:
+            self._memo.pop(name, None)
+            self._memo[name] = source, compute()
+        return self._memo[name][1]
 
 
 class Blocks(Protocol):

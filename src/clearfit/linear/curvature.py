@@ -55,10 +55,10 @@ def by_class_inverse(objective: LinearObjective, point: Point) -> Operator:
     """The inverse of H without the terms between classes. Only curved rows are read."""
     assert point.curvature is not None
     diagonals = point.curvature.reshape(objective.shape)
-    totals = objective.class_curvature(point)
+    quanta = objective.class_curvature(point) / by_class_rows(objective)
 
     def factorise(k: int) -> list[np.ndarray]:
-        block = objective.class_hessian(point, k, totals[k] / by_class_rows(objective))
+        block = objective.class_hessian(point, quanta, k)
         diagonal = diagonal_of(block)
         # The rows that were left out may have held all of a rare column.
         repaired = np.maximum(diagonal * (1 + DAMPING), diagonals[:, k] / 2)

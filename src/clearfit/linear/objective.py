@@ -81,10 +81,10 @@ class LinearObjective:
         hessian[:, each, :, each] = -hessian.sum(axis=3).transpose(1, 0, 2)
         return hessian.reshape(self.size, self.size)
 
-    def class_hessian(self, point: Point, k: int, quantum: float) -> np.ndarray:
-        """Softmax class k's own block of the Hessian, from rows of about `quantum` curvature."""
+    def class_hessian(self, point: Point, quanta: np.ndarray, k: int) -> np.ndarray:
+        """Softmax class k's own block of the Hessian, from rows of curvature `quanta[k]`."""
         theta = self._theta(point)
-        (parts,) = self.blocks.sum(passes.curved_rows, self.loss, self.centre, theta, k, quantum)
+        (parts,) = self.blocks.sum(passes.curved_rows, self.loss, self.centre, theta, quanta, k)
         root = np.sqrt(np.concatenate([bend for _, bend in parts]) / self.total_weight)
         if self.blocks.is_sparse:
             A = sparse.diags_array(root) @ sparse.vstack([rows for rows, _ in parts], "csr")

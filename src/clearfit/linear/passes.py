@@ -18,6 +18,7 @@ TILE_VALUES = 2048  # Half of a small first-level cache.
 MAX_TILE_ROWS = 128
 GRAM_TILE_ROWS = 64  # Enough products to pay for each update of the matrix.
 GRAM_CALL_PRODUCTS = 1 << 30  # Some tens of milliseconds, so that Ctrl-C is answered.
+SMALL_STATE_BYTES = 1 << 19
 
 _NO_STATE = np.empty((0, 0))
 _NO_PANELS = np.empty((0, 0, 0))
@@ -34,17 +35,14 @@ def intercept_curvature(
     block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
 ) -> tuple[np.ndarray]:
     """The Hessian's entries between each coefficient and its own class's intercept."""
-    state = np.empty((theta.shape[1], len(block.y)))
-    _, sums = _sums(jobs.CURVATURE, block, loss, centre, theta, state)
-    block.memo["curvature"] = theta, state
-    return (sums[0],)
+    return (_curvature(block, loss, centre, theta)[0].copy(),)
 
 
 def hessian_product(
     block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, v: np.ndarray
 ) -> tuple[np.ndarray]:
     """The Hessian at θ times v."""
-    _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, _state(block, loss, centre, theta))
+    _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, _curvature(block, loss, centre, theta)[1])
     return (sums[0],)
 
 
@@ -52,25 +50,32 @@ def near_certain_rows(
     block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, doubt: float
 ) -> tuple[int]:
     """How many times a row gives some class a probability below about `doubt`."""
-    state = _state(block, loss, centre, theta)
+    state = _curvature(block, loss, centre, theta)[1]
     scale = block.weight if block.weight.size and len(state) == 1 else 1.0
     return (int(np.count_nonzero(state < doubt * scale)),)
 
 
 def curved_rows(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, k: int, quantum: float
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, quanta: np.ndarray, k: int
 ) -> tuple[list[tuple[Any, np.ndarray]]]:
     """Rows, and their weights, that stand for the block in softmax class k's own curvature.
 
-    Rows with less curvature than `quantum` save it up, and the one that fills a quantum is taken.
+    Rows with less curvature than the class's quantum save it up, and the one that fills a quantum
+    is taken.
     """
-    p = _state(block, loss, centre, theta)[k]
-    bend = p * (1 - p) * (block.weight if block.weight.size else 1.0)
-    saved = np.floor(np.minimum(bend / quantum, 1).cumsum() + 0.5)
-    taken = np.flatnonzero(np.diff(saved, prepend=0))
+
+    def choose() -> list[tuple[np.ndarray, np.ndarray]]:
+        choices = []
+        for p, quantum in zip(_curvature(block, loss, centre, theta)[1], quanta, strict=True):
+            bend = p * (1 - p) * (block.weight if block.weight.size else 1.0)
+            saved = np.floor(np.minimum(bend / quantum, 1).cumsum() + 0.5)
+            taken = np.flatnonzero(np.diff(saved, prepend=0))
+            choices.append((taken, np.maximum(bend[taken], quantum)))
+        return choices
+
+    taken, bend = block.remember("curved rows", quanta, choose)[k]
     X = _centred(block, centre)
-    rows = X[taken] - centre if isinstance(X, np.ndarray) else X.to_scipy()[taken]
-    return ([(rows, np.maximum(bend[taken], quantum))],)
+    return ([(X[taken] - centre if isinstance(X, np.ndarray) else X.to_scipy()[taken], bend)],)
 
 
 def grams(
@@ -117,21 +122,31 @@ def _sums(
     return sweep(job, loss, X, block.y, block.weight, *model, state, tile, _NO_PANELS, out), sums
 
 
-def _state(block: Block, loss: int, centre: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    """The rows' curvature at θ, kept from one pass to the next."""
-    if "curvature" not in block.memo or block.memo["curvature"][0] is not theta:
-        intercept_curvature(block, loss, centre, theta)
-    return block.memo["curvature"][1]
+def _curvature(
+    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Xᵀ·BEND at θ, and each row's state. Kept for later passes unless large beside the rows."""
+
+    def compute() -> tuple[np.ndarray, np.ndarray]:
+        state = np.empty((theta.shape[1], len(block.y)))
+        return _sums(jobs.CURVATURE, block, loss, centre, theta, state)[1][0], state
+
+    extra_bytes = 8 * (theta.shape[1] - 1) * len(block.y)
+    if isinstance(block.X, np.ndarray) and extra_bytes > max(block.X.nbytes / 6, SMALL_STATE_BYTES):
+        return compute()
+    return block.remember("curvature", theta, compute)
 
 
 def _centred(block: Block, centre: np.ndarray) -> Rows:
     """Dense kernels subtract the centre themselves. Sparse rows need a copy, if there is one."""
-    if isinstance(block.X, np.ndarray):
-        return block.X
-    if "centred" not in block.memo or block.memo["centred"][0] is not centre:
-        X = block.X
-        if centre.any():
-            shift = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
-            X = Csr.from_scipy(X.to_scipy() - shift)
-        block.memo["centred"] = centre, X
-    return block.memo["centred"][1]
+    X = block.X
+    if isinstance(X, np.ndarray):
+        return X
+
+    def shifted() -> Csr:
+        if not centre.any():
+            return X
+        shift = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+        return Csr.from_scipy(X.to_scipy() - shift)
+
+    return block.remember("centred", centre, shifted)
