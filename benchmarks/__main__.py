@@ -69,7 +69,7 @@ def attempt(race, contender, path, problem, timeout):
         timing = in_own_process(measure.run, (race, contender, path, problem.optimum), timeout)
     except multiprocessing.TimeoutError:
         outcome = f"not done in {timeout:.0f} s"
-    except (ImportError, ValueError, TypeError) as error:
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
         outcome = f"cannot run: {error}"
     if timing:
         outcome = f"{duration(timing.seconds)}, gap {timing.gap:.0e}"

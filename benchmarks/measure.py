@@ -62,6 +62,7 @@ def run(race, contender, path, optimum):
     warnings.simplefilter("ignore")
     with path.open("rb") as file:
         X, y = pickle.load(file)
+    X = X.copy()  # In memory that NumPy allocated, as a user's array is.
     if contender == "glum":
         y = (y == y.max()).astype(float)
 

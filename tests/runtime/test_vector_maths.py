@@ -11,7 +11,7 @@ def apply(use_exp, x, out):
     for i in range(0, len(x), simd.LANES):
         v = simd.load_first(x, i, len(x) - i)
         result = vector_maths.exp(v) if use_exp else vector_maths.log1p(v)
-        simd.store_first(out, i, len(x) - i, result)
+        simd.store_first(out, i, result, len(x) - i)
 
 
 def evaluate(use_exp, x):

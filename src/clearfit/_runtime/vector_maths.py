@@ -3,7 +3,7 @@
 import math
 
 from clearfit._runtime.jit import step
-from clearfit._runtime.simd import ROUNDER, Vector, binary_exponent, power_of_two, splat, where
+from clearfit._runtime.simd import ROUNDER, Vector, binary_exponent, polynomial, power_of_two, where
 
 # exp stops falling here, at 5e-131, so that products of its results are never subnormal (slow).
 EXP_FLOOR = -300.0
@@ -14,17 +14,8 @@ _LN2_LOW = 1.9082149292705877e-10
 _LOG2_E = 1 / math.log(2)
 _SQRT2 = math.sqrt(2)
 
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12, -1, -1))
-_ATANH_SERIES = tuple(2 / n for n in range(19, 0, -2))
-
-
-@step
-def _polynomial(coefficients: tuple[float, ...], x: Vector) -> Vector:
-    """Horner's rule, highest power first."""
-    value = splat(coefficients[0])
-    for power in range(1, len(coefficients)):
-        value = value * x + coefficients[power]
-    return value
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13))
+_ATANH_SERIES = tuple(2 / n for n in range(1, 20, 2))
 
 
 @step
@@ -34,7 +25,7 @@ def exp(x: Vector) -> Vector:
     rounded = x * _LOG2_E + ROUNDER
     k = rounded - ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    return _polynomial(_EXP_SERIES, r) * power_of_two(rounded)
+    return polynomial(_EXP_SERIES, r) * power_of_two(rounded)
 
 
 @step
@@ -43,4 +34,4 @@ def log1p(x: Vector) -> Vector:
     k = binary_exponent((1.0 + x) * _SQRT2)
     power = power_of_two(k + ROUNDER)
     s = (x + (1.0 - power)) / (x + (1.0 + power))
-    return k * (_LN2_HIGH + _LN2_LOW) + s * _polynomial(_ATANH_SERIES, s * s)
+    return k * (_LN2_HIGH + _LN2_LOW) + s * polynomial(_ATANH_SERIES, s * s)

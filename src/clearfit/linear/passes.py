@@ -15,7 +15,7 @@ from clearfit.linear.losses import PLANES
 from clearfit.linear.sweep import sweep
 
 TILE_VALUES = 2048  # Half of a small first-level cache.
-MAX_TILE_ROWS = 128
+MAX_TILE_ROWS = 256
 GRAM_TILE_ROWS = 64  # Enough products to pay for each update of the matrix.
 GRAM_CALL_PRODUCTS = 1 << 30  # Some tens of milliseconds, so that Ctrl-C is answered.
 SMALL_STATE_BYTES = 1 << 19
@@ -82,10 +82,10 @@ def grams(
     block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, count: int
 ) -> tuple[np.ndarray]:
     """The upper triangles of `count` matrices XᵀDX, padded."""
-    X, side = _centred(block, centre), padded(len(theta)) + LANES
+    X, side = _centred(block, centre), padded(len(theta))
     out = np.zeros((count, side, side))
     tile = np.empty((PLANES, theta.shape[1], GRAM_TILE_ROWS))
-    panels = np.zeros((side // LANES, GRAM_TILE_ROWS, LANES))
+    panels = np.empty((side // LANES, GRAM_TILE_ROWS, LANES))
     model = centre, arranged(X, theta[:-1].T), theta[-1]
     rows = max(GRAM_CALL_PRODUCTS // out.size, GRAM_TILE_ROWS)
     for start in range(0, len(block.y), rows):

@@ -87,7 +87,7 @@ def _scatter(
             for p in entries:
                 at, x = (power, 0, columns[p] * n_scores + k), np.float64(values[p])
                 terms = factors * (x * x if power else x)
-                store_first(sums, at, left, load_first(sums, at, left) + terms)
+                store_first(sums, at, load_first(sums, at, left) + terms, left)
 
 
 @step

@@ -142,7 +142,7 @@ def _keep_state(tile: np.ndarray, start: int, stop: int, state: np.ndarray) -> N
     plane = BEND if tile.shape[1] == 1 else STATE
     for k in range(tile.shape[1]):
         for at in range(start, stop, LANES):
-            store_first(state, (k, at), stop - at, load(tile, (plane, k, at - start)))
+            store_first(state, (k, at), load(tile, (plane, k, at - start)), stop - at)
 
 
 @step

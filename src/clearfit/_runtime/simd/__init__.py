@@ -1,0 +1,66 @@
+"""Vectors of eight doubles, and squares of eight such vectors, for kernels.
+
+Left to itself, the compiler runs short rows and loop tails one number at a time. Here a kernel
+says what it means: load a vector or a square, compute with the usual operators, then store or
+total the result. Operands broadcast as in NumPy: a scalar over a vector, a vector over the rows of
+a square. LLVM maps them to whatever registers the processor has.
+"""
+
+from clearfit._runtime.simd.arithmetic import (
+    ROUNDER,
+    absolute,
+    binary_exponent,
+    column_totals,
+    lane,
+    ones_first,
+    polynomial,
+    power_of_two,
+    row_totals,
+    splat,
+    sqrt,
+    total,
+    where,
+    with_lane,
+    zero_square,
+)
+from clearfit._runtime.simd.kinds import LANES, Square, Vector, padded
+from clearfit._runtime.simd.memory import (
+    load,
+    load_column,
+    load_first,
+    load_square,
+    prefetch,
+    store,
+    store_first,
+    store_square,
+)
+
+__all__ = [
+    "LANES",
+    "ROUNDER",
+    "Square",
+    "Vector",
+    "absolute",
+    "binary_exponent",
+    "column_totals",
+    "lane",
+    "load",
+    "load_column",
+    "load_first",
+    "load_square",
+    "ones_first",
+    "padded",
+    "polynomial",
+    "power_of_two",
+    "prefetch",
+    "row_totals",
+    "splat",
+    "sqrt",
+    "store",
+    "store_first",
+    "store_square",
+    "total",
+    "where",
+    "with_lane",
+    "zero_square",
+]

@@ -1,0 +1,204 @@
+"""Operators and functions on vectors and squares. Each returns its signature and its LLVM code."""
+
+import operator
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import pack_array, unpack_tuple
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from clearfit._runtime.simd.kinds import (
+    DOUBLES,
+    INT32,
+    INTEGERS,
+    LANES,
+    Kind,
+    call,
+    first_lanes,
+    mask,
+    repeat,
+    shuffle,
+    square,
+    vector,
+)
+
+_FUSE = ("contract",)
+_MANTISSA_BITS = INTEGERS([52] * LANES)
+_EXPONENT_BIAS = 1023
+
+# Adding this rounds a double to an integer k, and leaves the exponent field of 2^k in its low bits.
+ROUNDER = 1.5 * 2**52 + _EXPONENT_BIAS
+
+
+def _broadcast(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """A code generator that gives `emit(builder, *operands)` whole vectors only."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = []
+        for arg, kind in zip(args, signature.args, strict=True):
+            if not isinstance(kind, Kind):
+                arg = repeat(builder, context.cast(builder, arg, kind, types.float64))
+            operands.append(unpack_tuple(builder, arg) if kind == square else [arg] * LANES)
+        if signature.return_type != square:
+            return emit(builder, *(rows[0] for rows in operands))
+        return pack_array(builder, [emit(builder, *row) for row in zip(*operands, strict=True)])
+
+    return generate
+
+
+def _plain(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _, builder, __, args: emit(builder, *args)
+
+
+def _define(function: Any, result: Kind, emit: Callable[..., Any]) -> None:
+    def typer(a: Any, b: Any) -> Kind | None:
+        return square if square in (a, b) else result if vector in (a, b) else None
+
+    type_callable(function)(lambda _: typer)
+    for pair in product((Kind, types.Number), repeat=2):
+        if Kind in pair:
+            lower_builtin(function, *pair)(_broadcast(emit))
+
+
+_define(operator.add, vector, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_define(operator.iadd, vector, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_define(operator.sub, vector, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_define(operator.mul, vector, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_define(operator.truediv, vector, ir.IRBuilder.fdiv)
+_define(operator.lt, mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_define(operator.gt, mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+_define(operator.eq, mask, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """Eight copies of `number`."""
+    return vector(number), _broadcast(lambda builder, v: v)
+
+
+@intrinsic
+def zero_square(_: Any) -> Any:
+    return square(), _plain(lambda builder: pack_array(builder, [DOUBLES(None)] * LANES))
+
+
+@intrinsic
+def ones_first(_: Any, count: Any) -> Any:
+    """One in the lanes before `count`, zero in the others."""
+    return vector(types.int64), _plain(lambda b, n: b.uitofp(first_lanes(b, n), DOUBLES))
+
+
+@intrinsic
+def lane(_: Any, v: Any, index: Any) -> Any:
+    return types.float64(v, types.int64), _plain(ir.IRBuilder.extract_element)
+
+
+@intrinsic
+def with_lane(_: Any, v: Any, number: Any, index: Any) -> Any:
+    """`v` with `number` in lane `index`."""
+    return vector(v, types.float64, types.int64), _plain(ir.IRBuilder.insert_element)
+
+
+@intrinsic
+def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return vector(condition, chosen, otherwise), _broadcast(ir.IRBuilder.select)
+
+
+@intrinsic
+def absolute(_: Any, v: Any) -> Any:
+    return vector(v), _plain(lambda builder, v: call(builder, "llvm.fabs.v8f64", DOUBLES, v))
+
+
+@intrinsic
+def sqrt(_: Any, v: Any) -> Any:
+    return vector(v), _plain(lambda builder, v: call(builder, "llvm.sqrt.v8f64", DOUBLES, v))
+
+
+@intrinsic
+def polynomial(_: Any, coefficients: Any, x: Any) -> Any:
+    """Σ coefficients[n]·xⁿ by Estrin's rule: pairs of terms, then pairs of pairs, side by side."""
+
+    def emit(builder: Any, coefficients: Any, x: Any) -> Any:
+        constant, *terms = (repeat(builder, c) for c in unpack_tuple(builder, coefficients))
+        power = x
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            odd_one = terms[-1:] if len(terms) % 2 else []
+            terms = [_multiply_add(builder, high, power, low) for low, high in pairs] + odd_one
+            power = builder.fmul(power, power)
+        return _multiply_add(builder, terms[0], x, constant)  # Last, so that it rounds least.
+
+    return vector(coefficients, x), _plain(emit)
+
+
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return builder.fadd(builder.fmul(a, b, flags=_FUSE), c, flags=_FUSE)
+
+
+@intrinsic
+def power_of_two(_: Any, rounded: Any) -> Any:
+    """2^k, given k + ROUNDER."""
+
+    def emit(builder: Any, v: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.bitcast(v, INTEGERS), _MANTISSA_BITS), DOUBLES)
+
+    return vector(rounded), _plain(emit)
+
+
+@intrinsic
+def binary_exponent(_: Any, v: Any) -> Any:
+    """floor(log2 v), for positive v."""
+
+    def emit(builder: Any, v: Any) -> Any:
+        field = builder.lshr(builder.bitcast(v, INTEGERS), _MANTISSA_BITS)
+        field = builder.sitofp(builder.trunc(field, ir.VectorType(INT32, LANES)), DOUBLES)
+        return builder.fsub(field, DOUBLES([float(_EXPONENT_BIAS)] * LANES))
+
+    return vector(v), _plain(emit)
+
+
+@intrinsic
+def total(_: Any, v: Any) -> Any:
+    """The sum of the lanes, by halves."""
+
+    def emit(builder: Any, v: Any) -> Any:
+        while half := v.type.count // 2:
+            halves = (shuffle(builder, v, v, range(at, at + half)) for at in (0, half))
+            v = builder.fadd(*halves)
+        return builder.extract_element(v, INT32(0))
+
+    return types.float64(v), _plain(emit)
+
+
+@intrinsic
+def row_totals(_: Any, rows: Any) -> Any:
+    """Lane r is the sum of row r. Each round adds neighbouring lanes of two rows at once."""
+
+    def fold(builder: Any, a: Any, b: Any, width: int) -> Any:
+        low = [i + (LANES - width) * bool(i & width) for i in range(LANES)]
+        return builder.fadd(
+            shuffle(builder, a, b, low), shuffle(builder, a, b, [i + width for i in low])
+        )
+
+    def emit(builder: Any, packed: Any) -> Any:
+        rows = unpack_tuple(builder, packed)
+        for width in 1, 2, 4:
+            rows = [fold(builder, *pair, width) for pair in zip(rows[::2], rows[1::2], strict=True)]
+        return rows[0]
+
+    return vector(rows), _plain(emit)
+
+
+@intrinsic
+def column_totals(_: Any, rows: Any) -> Any:
+    """The sum of the rows, in a chain so that products before it fuse with the additions."""
+
+    def emit(builder: Any, packed: Any) -> Any:
+        summed, *rest = unpack_tuple(builder, packed)
+        for row in rest:
+            summed = builder.fadd(summed, row, flags=_FUSE)
+        return summed
+
+    return vector(rows), _plain(emit)

@@ -1,0 +1,57 @@
+"""The vector, mask and square types, as Numba and LLVM see them."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+LANES = 8
+Vector = Square = Any  # They exist only inside kernels.
+
+INT32 = ir.IntType(32)
+DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(64), LANES)
+_HELD_AS = {
+    "vector": DOUBLES,
+    "mask": ir.VectorType(ir.IntType(1), LANES),
+    "square": ir.ArrayType(DOUBLES, LANES),
+}
+
+
+class Kind(types.Type):
+    pass
+
+
+vector, mask, square = map(Kind, _HELD_AS)
+
+
+@register_model(Kind)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Kind) -> None:
+        super().__init__(manager, kind, _HELD_AS[kind.name])
+
+
+def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
+    """Chosen lanes of `a` followed by `b`."""
+    return builder.shuffle_vector(a, b, ir.VectorType(INT32, len(lanes))(list(lanes)))
+
+
+def repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    return shuffle(builder, builder.insert_element(empty, scalar, INT32(0)), empty, [0] * LANES)
+
+
+def first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", INTEGERS(list(range(LANES))), repeat(builder, count))
+
+
+def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(returns, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)

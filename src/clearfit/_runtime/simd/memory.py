@@ -1,0 +1,148 @@
+"""Loading and storing vectors and squares. No index is checked, and none may be negative."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from clearfit._runtime.simd.kinds import (
+    DOUBLES,
+    INT32,
+    LANES,
+    call,
+    first_lanes,
+    repeat,
+    square,
+    vector,
+)
+
+
+class _Place:
+    """`array[index]` of a C-ordered float array, for a call that starts (array, index)."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind, index_kind = signature.args[:2]
+        several = isinstance(index_kind, types.BaseTuple)
+        indices = cgutils.unpack_tuple(builder, args[1]) if several else [args[1]]
+        pairs = zip(indices, index_kind if several else [index_kind], strict=True)
+        indices = [context.cast(builder, *pair, types.intp) for pair in pairs]
+        array = context.make_array(kind)(context, builder, args[0])
+        self.builder, self._dtype = builder, kind.dtype
+        self._held = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+        self.item = cgutils.get_item_pointer(context, builder, kind, array, indices)
+        self.row_length = cgutils.unpack_tuple(builder, array.shape)[-1]
+
+    def _vector_at(self, offset: Any) -> Any:
+        item = self.item if offset is None else self.builder.gep(self.item, [offset])
+        return self.builder.bitcast(item, self._held.as_pointer())
+
+    def read(self, count: Any = None, offset: Any = None) -> Any:
+        builder, address = self.builder, self._vector_at(offset)
+        if count is None:
+            values = builder.load(address, align=1, typ=self._held)
+        else:
+            name, lanes = (
+                f"llvm.masked.load.v8f{self._dtype.bitwidth}.p0",
+                first_lanes(builder, count),
+            )
+            values = call(builder, name, self._held, address, INT32(1), lanes, self._held(None))
+        return values if self._dtype == types.float64 else builder.fpext(values, DOUBLES)
+
+    def write(self, v: Any, count: Any = None, offset: Any = None) -> None:
+        builder, address = self.builder, self._vector_at(offset)
+        if count is None:
+            builder.store(v, address, align=1)
+        else:
+            lanes = first_lanes(builder, count)
+            call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), v, address, INT32(1), lanes)
+
+    def row_offsets(self) -> list[Any]:
+        length = self.row_length
+        return [self.builder.mul(length, length.type(row)) for row in range(LANES)]
+
+
+def _at_place(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, args: emit(
+        _Place(context, builder, signature, args), *args[2:]
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Eight consecutive floats from `array[index]` on."""
+    return vector(array, index), _at_place(_Place.read)
+
+
+@intrinsic
+def load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Like `load`, but lanes from `count` on are zero and their memory is not touched."""
+    return vector(array, index, types.int64), _at_place(_Place.read)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, v: Any) -> Any:
+    """Write `v` to eight consecutive doubles from `array[index]` on."""
+    return types.void(array, index, v), _at_place(_Place.write)
+
+
+@intrinsic
+def store_first(_: Any, array: Any, index: Any, v: Any, count: Any) -> Any:
+    """Like `store`, but only the lanes before `count`."""
+    return types.void(array, index, v, types.int64), _at_place(_Place.write)
+
+
+@intrinsic
+def load_square(_: Any, array: Any, index: Any, rows: Any, count: Any) -> Any:
+    """`load_first` for eight rows. If there are only `rows` of them, the last one repeats."""
+
+    def emit(place: _Place, rows: Any, count: Any) -> Any:
+        builder = place.builder
+        last = builder.mul(builder.sub(rows, rows.type(1)), place.row_length)
+        offsets = (
+            call(builder, "llvm.smin.i64", last.type, at, last) for at in place.row_offsets()
+        )
+        return cgutils.pack_array(builder, [place.read(count, offset) for offset in offsets])
+
+    return square(array, index, types.int64, types.int64), _at_place(emit)
+
+
+@intrinsic
+def load_column(_: Any, array: Any, index: Any) -> Any:
+    """Eight consecutive doubles as a column: row r of the square is eight copies of number r."""
+
+    def emit(place: _Place) -> Any:
+        builder = place.builder
+        numbers = (builder.load(builder.gep(place.item, [INT32(r)])) for r in range(LANES))
+        return cgutils.pack_array(builder, [repeat(builder, number) for number in numbers])
+
+    return square(array, index), _at_place(emit)
+
+
+@intrinsic
+def store_square(_: Any, array: Any, index: Any, rows: Any) -> Any:
+    """Write a square to the eight rows and columns of a matrix from `array[index]` on."""
+
+    def emit(place: _Place, packed: Any) -> None:
+        rows = cgutils.unpack_tuple(place.builder, packed)
+        for row, offset in zip(rows, place.row_offsets(), strict=True):
+            place.write(row, offset=offset)
+
+    return types.void(array, index, rows), _at_place(emit)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring 64 values from `array[index]` on into the cache. Harmless past the end."""
+
+    def emit(place: _Place) -> None:
+        builder, line = place.builder, 64
+        start = builder.bitcast(place.item, cgutils.voidptr_t)
+        read, keep, data = INT32(0), INT32(3), INT32(1)
+        for offset in range(0, LANES * array.dtype.bitwidth, line):
+            address = builder.gep(start, [INT32(offset)])
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+
+    return types.void(array, index), _at_place(emit)
