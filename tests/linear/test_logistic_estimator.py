@@ -28,7 +28,7 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("classes", [2, 3, 12])
 @pytest.mark.parametrize("rows", [1, 131, 70_001])
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sparse.csr_array])
 def test_predictions_follow_from_the_coefficients(classes, rows, storage):
     model = LogisticRegression().fit(*draw(0, classes=classes))
     X = np.random.default_rng(1).standard_normal((rows, 5)) * 30
@@ -167,7 +167,7 @@ def test_an_unsupported_value_is_an_error_that_names_it(options):
         LogisticRegression(**options).fit(*draw(0))
 
 
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize("rows", [30, 100_000])
 @pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 @pytest.mark.parametrize("row", [0, 17, -1])

@@ -40,7 +40,7 @@ def test_each_solver(solver, classes, storage, options):
 @pytest.mark.parametrize("solver", ["lbfgs", "newton-cg"])
 @pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
-@pytest.mark.parametrize("largest_matrix", [0, 30**2], ids=["diagonal", "by class"])
+@pytest.mark.parametrize("largest_matrix", [0, 40**2], ids=["diagonal", "by class"])
 def test_cheaper_curvature_on_raw_data(monkeypatch, solver, load, storage, largest_matrix):
     monkeypatch.setattr(plan, "MAX_MATRIX_ENTRIES", largest_matrix)
     X, y = load(return_X_y=True)

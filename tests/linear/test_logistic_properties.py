@@ -119,4 +119,4 @@ def test_threads_change_nothing_and_block_size_only_rounding(monkeypatch, storag
 def test_any_container(convert, rows):
     X, y = draw(0, rows=rows)
     X = np.round(X * 10)
-    np.testing.assert_array_equal(probabilities(convert(X), y), probabilities(X, y))
+    assert_same(probabilities(convert(X), y), probabilities(X, y), 1e-14)

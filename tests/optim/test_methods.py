@@ -91,7 +91,7 @@ def test_a_hopeful_direction_is_held_to_its_confirmation():
         takes_last_step = False
 
         def __call__(self, point):
-            return Proposal(-0.5 * point.gradient, 1e-20 * point.gradient @ point.gradient)
+            return Proposal(-0.5 * point.gradient, 1e-20 * point.gradient @ point.gradient, False)
 
     exact = method("newton", lambda point: np.diag(point.curvature)).direction
     result = descend(bowl, bowl(np.ones(2)), [Method(Hopeful(), wolfe, 1e-8, exact)])

@@ -24,8 +24,11 @@ class Labels(NamedTuple):
     counts: np.ndarray
 
 
-def check_X(estimator: Any, X: Any, *, fitting: bool) -> Any:
-    """X as a C-ordered float array or a CSR matrix. A fit records the columns to expect."""
+def check_X(estimator: Any, X: Any, *, fitting: bool, by_column: bool = False) -> Any:
+    """X as a C-ordered float array or a CSR matrix. A fit records the columns to expect.
+
+    With `by_column`, a Fortran-ordered array, which is what a data frame gives, is left as it is.
+    """
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
     if plain and not hasattr(estimator, "feature_names_in_"):
         if fitting:
@@ -40,7 +43,8 @@ def check_X(estimator: Any, X: Any, *, fitting: bool) -> Any:
     if not isinstance(X, np.ndarray):
         return _within_bounds(X)
     dtype = X.dtype if X.dtype in _FLOATS else np.float64
-    if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+    usable = X.flags.c_contiguous or (by_column and X.flags.f_contiguous)
+    if X.dtype == dtype and usable and X.flags.aligned:
         return X
     if X.size < HANDOFF_WORK:
         return np.array(X, dtype, order="C")

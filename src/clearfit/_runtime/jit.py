@@ -42,15 +42,16 @@ def step(function: Function) -> Function:
     return register_jitable(**_STEP_OPTIONS)(function)
 
 
-def by_storage(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Callable[..., Any]:
-    """A step that is `dense` when its first argument is an array, and `sparse` otherwise."""
+def by_storage(dense: Callable[..., Any], **by_name: Callable[..., Any]) -> Callable[..., Any]:
+    """A step chosen by its first argument: `dense` for an array, else by its named tuple's name."""
 
     def either(*args: Any) -> Any:
         raise TypeError("only kernels can call a step")
 
     @overload(either, jit_options=_STEP_OPTIONS, strict=False)
     def choose(*args: Any) -> Any:
-        return dense if isinstance(args[0], numba.types.Array) else sparse
+        is_array = isinstance(args[0], numba.types.Array)
+        return dense if is_array else by_name[args[0].instance_class.__name__]
 
     return either
 

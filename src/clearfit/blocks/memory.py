@@ -70,13 +70,13 @@ def work(X: Any, passes: int = 1) -> int:
 
 
 def split(X: Any, passes: int = 1) -> list[tuple[slice, Rows]]:
-    """Cut X into blocks. The cuts depend on its size alone, never on the number of threads."""
-    spans = _spans(X, passes)
+    """X in blocks, as kernels take them."""
+    cuts = spans(X, passes)
     if isinstance(X, np.ndarray):
         rows = frozen(X)
-        return [(span, rows[span]) for span in spans]
+        return [(span, rows[span]) for span in cuts]
     csr = Csr.from_scipy(X)
-    return [(span, csr.between(span.start, span.stop)) for span in spans]
+    return [(span, csr.between(span.start, span.stop)) for span in cuts]
 
 
 def c_ordered(X: np.ndarray, dtype: Any, threads: int) -> np.ndarray:
@@ -88,7 +88,8 @@ def c_ordered(X: np.ndarray, dtype: Any, threads: int) -> np.ndarray:
     return copy
 
 
-def _spans(X: Any, passes: int) -> list[slice]:
+def spans(X: Any, passes: int) -> list[slice]:
+    """Where to cut X. That depends on its size alone, never on the number of threads."""
     # The square root balances the cost of each block against the use of many cores.
     n_rows, count = X.shape[0], math.isqrt(work(X, passes) // HANDOFF_WORK)
     if count < 2:

@@ -28,6 +28,7 @@ CALL_WORK = 200_000  # The Python around one evaluation.
 # What is left of a column's curvature, at least, once the intercept has taken its share.
 LEAST_OWN_CURVATURE = 1e-12
 DAMPING = 1e-10  # Keeps one class's matrix, which no products check, positive definite.
+BY_CLASS_OVERHEAD = 2.0  # Gathering the rows, and slower solves.
 BY_CLASS_ROWS_PER_COLUMN = 4
 BY_CLASS_LEAST_ROWS = 2000
 
@@ -57,22 +58,28 @@ def by_class_inverse(objective: LinearObjective, point: Point) -> Operator:
     diagonals = point.curvature.reshape(objective.shape)
     quanta = objective.class_curvature(point) / by_class_rows(objective)
 
-    def factorise(k: int) -> list[np.ndarray]:
+    def factorise(k: int) -> list[tuple[np.ndarray, np.ndarray]]:
         block = objective.class_hessian(point, quanta, k)
         diagonal = diagonal_of(block)
         # The rows that were left out may have held all of a rare column.
         repaired = np.maximum(diagonal * (1 + DAMPING), diagonals[:, k] / 2)
         diagonal[:] = np.where(repaired > 0, repaired, 1.0)
-        return [np.linalg.cholesky(block).T]
+        # At unit scale a factor fits in float32, which halves what each solve reads.
+        scale = diagonal**-0.5
+        block *= scale
+        block *= scale[:, None]
+        return [(scale, np.linalg.cholesky(block).astype(np.float32).T)]
 
-    factors = map_reduce(
-        factorise, range(objective.n_scores), operator.add, objective.blocks.threads
-    )
+    classes = range(objective.n_scores)
+    parts = map_reduce(factorise, classes, operator.add, objective.blocks.threads)
+    scale, factors = np.column_stack([part[0] for part in parts]), [part[1] for part in parts]
 
     def solve(v: np.ndarray) -> np.ndarray:
-        columns = zip(factors, v.reshape(objective.shape).T, strict=True)
-        steps = [blas.dtrsv(R, blas.dtrsv(R, column, trans=1)) for R, column in columns]
-        return np.column_stack(steps).ravel()
+        scaled = v.reshape(objective.shape) * scale
+        size = abs(scaled).max() or 1.0
+        columns = zip(factors, (scaled / size).T, strict=True)
+        steps = [blas.strsv(R, blas.strsv(R, column, trans=1)) for R, column in columns]
+        return (np.column_stack(steps) * scale * size).ravel()
 
     return solve
 
@@ -118,7 +125,7 @@ def exact_work(objective: LinearObjective, rows: float) -> float:
 def by_class_work(objective: LinearObjective) -> float:
     rows = min(by_class_rows(objective), objective.blocks.n_rows) / 2
     each = rows * _gram_row_work(objective) + _factorising_work(objective.shape[0]) + 4 * CALL_WORK
-    return objective.n_scores * each + 2 * pass_work(objective)
+    return objective.n_scores * each * BY_CLASS_OVERHEAD + 2 * pass_work(objective)
 
 
 def _gram_row_work(objective: LinearObjective) -> float:

@@ -19,7 +19,7 @@ from clearfit.blocks import MemoryBlocks
 from clearfit.linear import separation
 from clearfit.linear.losses import LOGISTIC, SOFTMAX
 from clearfit.linear.objective import LinearObjective, typical_row
-from clearfit.linear.prediction import linear_output
+from clearfit.linear.prediction import BEST_CLASS, PROBABILITIES, SCORES, linear_output
 from clearfit.linear.solve import SOLVERS, Settings, Start, minimise
 from clearfit.optim import Point, Result, Status
 
@@ -156,12 +156,12 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of the second class (n,), or one score for each class (n, K)."""
-        scores = linear_output(self, X, as_probabilities=False)
+        scores = linear_output(self, X, SCORES)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class in `classes_`, (n, K)."""
-        return linear_output(self, X, as_probabilities=True)
+        return linear_output(self, X, PROBABILITIES)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         z = self.decision_function(X)
@@ -169,8 +169,8 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class. A tie goes to the first."""
-        z = self.decision_function(X)
-        return self.classes_.take(z > 0 if z.ndim == 1 else z.argmax(axis=1))
+        best = linear_output(self, X, BEST_CLASS)
+        return self.classes_.take(best.ravel().astype(np.intp))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -146,7 +146,7 @@ class LinearObjective:
 
 GLIMPSED_ROWS = 15
 # A sparse column is centred, at the price of a copy, if it varies by less than this share.
-OFFSET_SPREAD = 1e-3
+OFFSET_SPREAD = 0.25
 
 
 def typical_row(blocks: Blocks) -> np.ndarray:

@@ -16,9 +16,10 @@ from clearfit.linear.sweep import sweep
 
 TILE_VALUES = 2048  # Half of a small first-level cache.
 MAX_TILE_ROWS = 256
+SPARSE_TILE_ROWS = 32
 GRAM_TILE_ROWS = 64  # Enough products to pay for each update of the matrix.
 GRAM_CALL_PRODUCTS = 1 << 30  # Some tens of milliseconds, so that Ctrl-C is answered.
-SMALL_STATE_BYTES = 1 << 19
+SMALL_STATE_BYTES = 1 << 17
 
 _NO_STATE = np.empty((0, 0))
 _NO_PANELS = np.empty((0, 0, 0))
@@ -96,13 +97,15 @@ def grams(
     return (out,)
 
 
-def arranged(X: Rows, coef: np.ndarray) -> np.ndarray:
+def arranged(X: object, coef: np.ndarray) -> np.ndarray:
     """Coefficients of shape (K, d), in the order that this kind of storage reads them."""
-    return np.ascontiguousarray(coef) if isinstance(X, np.ndarray) else coef.T.ravel()
+    return coef.T.ravel() if isinstance(X, Csr) else np.ascontiguousarray(coef)
 
 
-def new_tile(X: Rows, n_scores: int) -> np.ndarray:
-    rows = padded(TILE_VALUES // X.shape[1] + 1) if isinstance(X, np.ndarray) else 32
+def new_tile(X: object, n_scores: int) -> np.ndarray:
+    rows = SPARSE_TILE_ROWS if isinstance(X, Csr) else MAX_TILE_ROWS
+    if isinstance(X, np.ndarray):
+        rows = padded(TILE_VALUES // X.shape[1] + 1)
     return np.empty((PLANES, n_scores, min(rows, MAX_TILE_ROWS)))
 
 

@@ -4,6 +4,8 @@ A sample of the rows gives a start and a Hessian at a small part of the cost. It
 fit up: gradients, and so convergence, come from all rows.
 """
 
+import math
+
 import numpy as np
 
 from clearfit.linear import curvature
@@ -14,13 +16,14 @@ from clearfit.optim.problem import curvature_change
 
 # Costs are in passes over all rows; work is in the unit of `blocks.memory`.
 NEWTON_COST = 3.0  # Up to here, a fresh exact Hessian at every step is the quickest method.
-AFFORDABLE_COST = 60.0  # About what a diagonal preconditioner would waste on raw data.
+AFFORDABLE_COST = 60.0  # Up to here, a fit can count on a few exact Hessians.
 AFFORDABLE_WORK = 2e8  # Some ten milliseconds, which nobody misses.
-BY_CLASS_SAVING = 3.0  # Matrices by class need more passes, so they must be this much cheaper.
-MAX_MATRIX_ENTRIES = 6000**2  # 290 MB.
-# From the null model the curvature changes fast, so a matrix that costs more than this waits
-# until half of its cost has gone into steps with the diagonal.
+BY_CLASS_SAVING = 2.0  # Matrices by class need more passes, so they must be this much cheaper.
+MAX_MATRIX_ENTRIES = 4000**2  # 128 MB.
+# Well-conditioned data need no matrix, and early curvature is soon out of date. So a matrix that
+# costs more than this waits until half of its cost has gone into steps with the diagonal.
 EARLY_COST = 4.0
+DIAGONAL_COST = 3.0
 
 SAMPLE_COST = 0.5
 LEAST_ROWS_PER_UNKNOWN = 12  # A sample's Hessian is then right within a factor of two.
@@ -38,15 +41,14 @@ class Plan:
         self._pass = curvature.pass_work(objective)
         self._sample: LinearObjective | None = None
         self._sample_rows = self._rows_worth_sampling()
-        self._has_waited = False
         exact = self._exact_cost(self._sample_rows)
-        self.affords_exact = self._affords(exact, objective.size**2)
-        self.kind = "exact" if self.affords_exact else "diagonal"
-        if objective.n_scores > 1:
-            by_class = curvature.by_class_work(objective) / self._pass
-            saves = not self.affords_exact or exact > BY_CLASS_SAVING * by_class
-            if saves and self._affords(by_class, objective.size * objective.shape[0]):
-                self.kind = "by class"
+        fits = objective.size**2 <= MAX_MATRIX_ENTRIES
+        self.affords_exact = fits and exact <= max(AFFORDABLE_COST, AFFORDABLE_WORK / self._pass)
+        self.kind = "exact" if fits else "diagonal"
+        if 1 < objective.n_scores <= MAX_MATRIX_ENTRIES / objective.shape[0] ** 2 and (
+            not fits or exact > BY_CLASS_SAVING * self._by_class_cost()
+        ):
+            self.kind = "by class"
 
     def best_solver(self) -> str:
         if self.kind != "exact":
@@ -70,36 +72,37 @@ class Plan:
         point, enough = sample(x), 0.5 * sample.size / sample.blocks.n_rows
         newton = newton_direction(sample)
         for _ in range(START_ITERATIONS if point.is_finite() else 0):
-            step, gap = newton(point)
+            step, gap, _ = newton(point)
             if gap <= enough * point.value:
                 return point.x + step
             point = wolfe(sample, point, step) or point
         return point.x
 
-    def approximate(self, point: Point) -> Approximation:
-        objective, sample = self.objective, self._sample
-        if self.kind == "diagonal":
-            return Approximation(curvature.diagonal_inverse(objective, point), 1.0, whole=False)
-        if sample and curvature_change(sample(point.x).curvature, point.curvature) > FAITHFUL:
-            self._sample = sample = None
-        if self.kind == "exact":
-            cost = self._exact_cost((sample or objective).blocks.n_rows)
-        else:
-            cost = curvature.by_class_work(objective) / self._pass
-        if cost > EARLY_COST and not self._has_waited:
-            self._has_waited = True
+    def approximate(self, point: Point, spent: float) -> Approximation:
+        objective = self.objective
+        if self._wait() <= spent and self._sample is not None:
+            seen = self._sample(point.x).curvature
+            if curvature_change(seen, point.curvature) > FAITHFUL:
+                self._sample = None
+        if (wait := self._wait() - spent) > 0:
             return Approximation(
-                curvature.diagonal_inverse(objective, point), cost / 2, whole=False
+                curvature.diagonal_inverse(objective, point), DIAGONAL_COST, lifetime=wait
             )
-        if self.kind == "exact":
-            return Approximation(
-                curvature.exact_inverse(objective, point, sample), cost, whole=True
-            )
-        return Approximation(curvature.by_class_inverse(objective, point), cost, whole=False)
+        if self.kind == "by class":
+            return Approximation(curvature.by_class_inverse(objective, point), self._cost())
+        inverse = curvature.exact_inverse(objective, point, self._sample)
+        return Approximation(inverse, self._cost(), whole=True)
 
-    def _affords(self, cost: float, entries: int) -> bool:
-        cheap = cost <= AFFORDABLE_COST or cost * self._pass <= AFFORDABLE_WORK
-        return cheap and entries <= MAX_MATRIX_ENTRIES
+    def _wait(self) -> float:
+        return cost / 2 if (cost := self._cost()) > EARLY_COST else 0.0
+
+    def _cost(self) -> float:
+        if self.kind == "exact":
+            return self._exact_cost((self._sample or self.objective).blocks.n_rows)
+        return self._by_class_cost() if self.kind == "by class" else math.inf
+
+    def _by_class_cost(self) -> float:
+        return curvature.by_class_work(self.objective) / self._pass
 
     def _exact_cost(self, rows: float) -> float:
         return curvature.exact_work(self.objective, rows) / self._pass

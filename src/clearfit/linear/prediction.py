@@ -1,33 +1,49 @@
-"""Scores and probabilities of a fitted linear model."""
+"""Scores, probabilities and classes from a fitted linear model, in one trip through X."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator.inputs import check_X, refuse_not_finite
+from clearfit._runtime.jit import by_storage, frozen, kernel, step
 from clearfit._runtime.pool import cores, map_reduce
+from clearfit._runtime.simd import LANES, load, load_first, splat, store, total, where
 from clearfit.blocks import Rows
-from clearfit.blocks.memory import split
+from clearfit.blocks.memory import spans, split
+from clearfit.linear import dense, losses, sparse
+from clearfit.linear.losses import SCORE, STATE
 from clearfit.linear.passes import arranged, new_tile
-from clearfit.linear.sweep import predict
+from clearfit.linear.sweep import add_intercept, tile_end
+
+SCORES, PROBABILITIES, BEST_CLASS = range(3)
 
 
-def linear_output(model: Any, X: Any, *, as_probabilities: bool) -> np.ndarray:
-    """One column for each score, or for each class."""
+class ByColumn(NamedTuple):
+    """The rows from `first` on of a Fortran-ordered array. To transpose it would take longer."""
+
+    columns: np.ndarray
+    first: int
+
+
+def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
+    """A column for each score, a column for each class, or one with the index of the best."""
     if not hasattr(model, "coef_"):
         check_is_fitted(model)
-    X = check_X(model, X, fitting=False)
+    X = check_X(model, X, fitting=False, by_column=True)
     coef, intercept = _parameters(model, X.shape[1])
     n_scores = len(coef)
-    out = np.empty((X.shape[0], max(n_scores, 2) if as_probabilities else n_scores))
-    parts = split(X, n_scores)
+    out = np.empty((X.shape[0], (n_scores, max(n_scores, 2), 1)[wanted]))
+    parts: list[tuple[slice, Any]]
+    if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
+        parts = [(span, ByColumn(frozen(X.T), span.start)) for span in spans(X, n_scores)]
+    else:
+        parts = split(X, n_scores)
     coef, origin = arranged(parts[0][1], coef), np.zeros(X.shape[1])
 
-    def fill(part: tuple[slice, Rows]) -> bool:
+    def fill(part: tuple[slice, Any]) -> bool:
         span, rows = part
-        tile = new_tile(rows, n_scores)
-        return predict(as_probabilities, rows, origin, coef, intercept, tile, out[span])
+        return _predict(wanted, rows, origin, coef, intercept, new_tile(rows, n_scores), out[span])
 
     if len(parts) == 1:
         finite = fill(parts[0])
@@ -51,3 +67,65 @@ def _parameters(model: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
             f"do not fit X with {n_columns} features."
         )
     return coef, intercept
+
+
+@step
+def _scores_by_column(
+    X: ByColumn, centre: np.ndarray, coef: np.ndarray, start: int, stop: int, tile: np.ndarray
+) -> None:
+    for j in range(len(X.columns)):
+        for k in range(len(coef)):
+            w = coef[k, j]
+            for i in range(0, stop - start, LANES):
+                x = load_first(X.columns, (j, X.first + start + i), stop - start - i)
+                store(tile, (SCORE, k, i), w * x + load(tile, (SCORE, k, i)) if j else w * x)
+
+
+_scores = by_storage(dense.scores, Csr=sparse.scores, ByColumn=_scores_by_column)
+
+
+@kernel
+def _predict(
+    wanted: int,
+    X: Rows | ByColumn,
+    centre: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    tile: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Fill `out`, and return whether all scores are finite."""
+    nan_if_not_finite = splat(0.0)
+    for start in range(0, len(out), tile.shape[2]):
+        stop = tile_end(start, tile, len(out))
+        _scores(X, centre, coef, start, stop, tile)
+        add_intercept(intercept, stop - start, tile)
+        for i in range(0, stop - start, LANES):
+            for k in range(tile.shape[1]):
+                nan_if_not_finite += 0.0 * load(tile, (SCORE, k, i))
+            if wanted == PROBABILITIES:
+                losses.probabilities(tile, i)
+            elif wanted == BEST_CLASS:
+                _best_class(tile, i)
+        _write_rows(tile, start, stop, out)
+    return total(nan_if_not_finite) == 0.0
+
+
+@step
+def _best_class(tile: np.ndarray, i: int) -> None:
+    """SCORE[0] ← the index of the best class. A single score competes with zero."""
+    hidden = 1 if tile.shape[1] == 1 else 0
+    top, best = splat(0.0 if hidden else -np.inf), splat(0.0)
+    for k in range(tile.shape[1]):
+        z = load(tile, (SCORE, k, i))
+        top, best = where(z > top, z, top), where(z > top, k + hidden, best)
+    store(tile, (SCORE, 0, i), best)
+
+
+@step
+def _write_rows(tile: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    """The two probabilities of a single score come from two planes."""
+    for k in range(out.shape[1]):
+        source = tile[SCORE, k] if k < tile.shape[1] else tile[STATE, 0]
+        for i in range(stop - start):
+            out[np.uint64(start + i), k] = source[i]

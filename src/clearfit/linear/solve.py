@@ -22,10 +22,9 @@ def methods(plan: Plan, solver: str, tol: float, precondition: bool) -> list[Met
     if solver == "newton":
         first = Method(newton_direction(objective), wolfe, tol)
     elif solver == "newton-cg":
-        first = Method(NewtonCG(objective.hessian_product, own), wolfe, tol)
+        first = Method(NewtonCG(objective.hessian_product, own, tol), wolfe, tol)
     else:
-        trusted = precondition and plan.kind == "exact"
-        first = Method(LBFGS(own), wolfe, tol, None if trusted else newton_cg)
+        first = Method(LBFGS(own), wolfe, tol, confirm=newton_cg)
     if objective.l2 or not tol or not precondition:
         return [first]
     last = newton_direction(objective) if plan.affords_exact or solver == "newton" else newton_cg

@@ -1,4 +1,4 @@
-"""The kernels of a linear model: one trip through a block, a tile of rows at a time.
+"""The kernel that fits a linear model: one trip through a block, a tile of rows at a time.
 
 A tile is read from memory once. While it is in the cache it gives its scores, then its loss and
 derivatives, then its share of whatever sums the job asks for.
@@ -28,9 +28,9 @@ CURVATURE = 1  # Xᵀ·BEND, and the per-row state that PRODUCT reads
 PRODUCT = 2  # Hv, where v takes the place of the coefficients
 GRAMS = 3  # XᵀDX with D = BEND, or for each pair of classes k < m with D = weight·p_k·p_m
 
-_scores = by_storage(dense.scores, sparse.scores)
-_accumulate = by_storage(dense.accumulate, sparse.accumulate)
-_gram = by_storage(dense.gram, sparse.gram)
+_scores = by_storage(dense.scores, Csr=sparse.scores)
+_accumulate = by_storage(dense.accumulate, Csr=sparse.accumulate)
+_gram = by_storage(dense.gram, Csr=sparse.gram)
 
 
 @kernel
@@ -51,9 +51,9 @@ def sweep(
     """Add the block's share to `sums` and return its weighted loss."""
     summed_loss = 0.0
     for start in range(0, len(y), tile.shape[2]):
-        stop = _tile_end(start, tile, len(y))
+        stop = tile_end(start, tile, len(y))
         _scores(X, centre, coef, start, stop, tile)
-        _add_intercept(intercept, stop - start, tile)
+        add_intercept(intercept, stop - start, tile)
         if job == PRODUCT:
             _apply_curvature(weight, state, start, stop, tile)
         else:
@@ -71,42 +71,8 @@ def sweep(
     return summed_loss
 
 
-@kernel
-def predict(
-    as_probabilities: bool,
-    X: Rows,
-    centre: np.ndarray,
-    coef: np.ndarray,
-    intercept: np.ndarray,
-    tile: np.ndarray,
-    out: np.ndarray,
-) -> bool:
-    """Write each row's scores or probabilities to `out`. Return whether all scores are finite."""
-    nan_if_not_finite = splat(0.0)
-    for start in range(0, len(out), tile.shape[2]):
-        stop = _tile_end(start, tile, len(out))
-        _scores(X, centre, coef, start, stop, tile)
-        _add_intercept(intercept, stop - start, tile)
-        for i in range(0, stop - start, LANES):
-            for k in range(tile.shape[1]):
-                nan_if_not_finite += 0.0 * load(tile, (SCORE, k, i))
-            if as_probabilities:
-                losses.probabilities(tile, i)
-        _write_rows(tile, start, stop, out)
-    return total(nan_if_not_finite) == 0.0
-
-
 @step
-def _write_rows(tile: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
-    """The two probabilities of a single score come from two planes."""
-    for k in range(out.shape[1]):
-        source = tile[SCORE, k] if k < tile.shape[1] else tile[STATE, 0]
-        for i in range(stop - start):
-            out[np.uint64(start + i), k] = source[i]
-
-
-@step
-def _tile_end(start: int, tile: np.ndarray, n_rows: int) -> int:
+def tile_end(start: int, tile: np.ndarray, n_rows: int) -> int:
     stop = start + tile.shape[2]
     return stop if stop < n_rows else n_rows
 
@@ -117,7 +83,7 @@ def _row_weights(weight: np.ndarray, at: int, stop: int) -> Vector:
 
 
 @step
-def _add_intercept(intercept: np.ndarray, count: int, tile: np.ndarray) -> None:
+def add_intercept(intercept: np.ndarray, count: int, tile: np.ndarray) -> None:
     for k in range(tile.shape[1]):
         for i in range(0, count, LANES):
             store(tile, (SCORE, k, i), load_first(tile, (SCORE, k, i), count - i) + intercept[k])

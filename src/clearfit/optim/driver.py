@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearfit.optim.problem import Direction, Objective, Point, StepRule, curvature_change
+from clearfit.optim.problem import Direction, Objective, Point, Proposal, StepRule, curvature_change
 
 # A relative gap that a sum of many rounded terms can barely show.
 ROUNDING_GAP = 1e-13
@@ -47,7 +47,7 @@ class Method(NamedTuple):
     direction: Direction
     step_rule: StepRule
     tol: float = 1e-8
-    # A dearer estimate of the gap, for a direction whose own may be too hopeful.
+    # A dearer estimate of the gap, asked for when the direction is not sure of its own.
     confirm: Direction | None = None
 
 
@@ -122,15 +122,15 @@ def _iterate(
 ) -> Status:
     gauge, trail.idle = _GapGauge(method), 0
     while True:
-        step, gap = method.direction(trail.point)
-        trail.gap = gauge.relative(trail.point, gap)
+        proposal = method.direction(trail.point)
+        trail.gap = gauge.relative(trail.point, proposal)
         close = trail.gap <= method.tol and method.tol > 0
         spent = len(trail.entries) > max_iter
         if close and (spent or not method.direction.takes_last_step) and trail.trusts_gap():
             return Status.CONVERGED
         if spent:
             return Status.MAX_ITER
-        point = method.step_rule(objective, trail.point, step)
+        point = method.step_rule(objective, trail.point, proposal.step)
         if point is None or (trail.idle >= IDLE_STEPS and method.tol > 0):
             return Status.STALLED
         trail.extend(point)
@@ -146,9 +146,11 @@ class _GapGauge:
     def __init__(self, method: Method) -> None:
         self._method, self._shortfall = method, 1.0
 
-    def relative(self, point: Point, gap: float) -> float:
-        confirm, size = self._method.confirm, abs(point.value) or 1.0
-        if confirm is None or gap * self._shortfall > self._method.tol * size:
+    def relative(self, point: Point, proposal: Proposal) -> float:
+        confirm, gap, size = self._method.confirm, proposal.gap, abs(point.value) or 1.0
+        if confirm is None or proposal.sure:
+            return gap / size
+        if gap * self._shortfall > self._method.tol * size:
             return gap * self._shortfall / size
         confirmed = confirm(point).gap
         if gap > 0:

@@ -46,7 +46,7 @@ class LBFGS:
         step = -self._inverse_hessian_times(point.gradient, gamma)
         # One steep direction can shrink γ, and with it the step, far from the optimum.
         gap = max(-0.5 * point.gradient.dot(step), preconditioner.gap(point))
-        return Proposal(step, gap)
+        return Proposal(step, gap, sure=preconditioner.whole)
 
     def _remember(self, s: np.ndarray, y: np.ndarray) -> None:
         if (sy := s.dot(y)) > 0:  # Otherwise the estimate would not stay positive definite.

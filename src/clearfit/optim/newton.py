@@ -15,6 +15,7 @@ from clearfit.optim.problem import Operator, Point, Proposal
 # The residual of Hd = −g, as a share of its first size, at which conjugate gradients stop.
 LOOSEST_FORCING = 0.3
 TIGHTEST_FORCING = 0.03
+SOLVED = 1e-6  # What an exact preconditioner leaves; further rounds would chase rounding.
 MAX_PRODUCTS = 1000
 
 
@@ -32,32 +33,38 @@ class Newton:
 
 
 class NewtonCG:
-    """`hessian(point)` gives the map v ↦ Hv."""
+    """`hessian(point)` gives the map v ↦ Hv. `tol` is the relative gap that the run aims at."""
 
     takes_last_step = True
 
     def __init__(
-        self, hessian: Callable[[Point], Operator], preconditioner: Preconditioner | None = None
+        self,
+        hessian: Callable[[Point], Operator],
+        preconditioner: Preconditioner | None = None,
+        tol: float = 0.0,
     ) -> None:
-        self._hessian = hessian
+        self._hessian, self._tol = hessian, tol
         self._preconditioner = preconditioner or Preconditioner()
 
     def __call__(self, point: Point) -> Proposal:
         self._preconditioner.refresh(point)
         step, products = conjugate_gradients(
-            self._hessian(point), -point.gradient, self._preconditioner.solve, abs(point.value)
+            self._hessian(point),
+            -point.gradient,
+            self._preconditioner.solve,
+            lambda gained: _forcing(gained / (abs(point.value) or gained), self._tol),
         )
         self._preconditioner.charge(products + 1)
         return Proposal(step, -0.5 * point.gradient.dot(step))
 
 
 def conjugate_gradients(
-    multiply: Operator, b: np.ndarray, precondition: Operator, value: float
+    multiply: Operator, b: np.ndarray, precondition: Operator, forcing: Callable[[float], float]
 ) -> tuple[np.ndarray, int]:
     """Solve Hd = b roughly. Return d and the number of products with H.
 
-    Each round lowers the quadratic model by `gain`. The solve is tighter when the gains are small
-    beside the objective's `value`, for then the optimum is near and the model is good.
+    Each round lowers the quadratic model by `gain`. The solve ends when both the residual and the
+    latest gain are small, by the share that `forcing` names for the total gained so far.
     """
     d, residual = np.zeros_like(b), b.copy()
     search = precondition(residual).copy()
@@ -75,19 +82,17 @@ def conjugate_gradients(
         gained += gain
         smoothed = precondition(residual)
         last_size, size = size, residual.dot(smoothed)
-        forcing = _forcing(gained, value)
-        if size <= NOISE * first_size or (
-            size <= forcing**2 * first_size and products * gain <= forcing * gained
-        ):
+        if size <= SOLVED**2 * first_size or not gained > 0:
+            break
+        share = forcing(gained)
+        if size <= share**2 * first_size and products * gain <= share * gained:
             break
         search *= size / last_size
         search += smoothed
     return d, products
 
 
-NOISE = 1e-12
-
-
-def _forcing(gained: float, value: float) -> float:
-    nearness = math.sqrt(gained / value) if value else 1.0
-    return min(max(nearness, TIGHTEST_FORCING), LOOSEST_FORCING)
+def _forcing(relative_gain: float, tol: float) -> float:
+    """Loose far from the optimum, tight near it, and loose again once far inside the tolerance."""
+    wanted = max(math.sqrt(relative_gain), TIGHTEST_FORCING * math.sqrt(tol / relative_gain))
+    return min(max(wanted, TIGHTEST_FORCING), LOOSEST_FORCING)

@@ -28,6 +28,7 @@ Objective = Callable[[np.ndarray], Point]
 class Proposal(NamedTuple):
     step: np.ndarray
     gap: float  # An estimate of f(x) − min f.
+    sure: bool = True  # False if the estimate may be far too low.
 
 
 class Direction(Protocol):
