@@ -8,7 +8,9 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 LANES = 8
-Vector = Square = Any  # They exist only inside kernels.
+# For annotations. The values exist only inside kernels.
+Vector = Any
+Square = Any
 
 INT32 = ir.IntType(32)
 DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
