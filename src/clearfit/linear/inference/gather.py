@@ -1,0 +1,239 @@
+"""From the rows of a fit to its `FitSums`.
+
+With uᵢ = Bᵀaᵢ, a row in the orthonormal basis, and eᵢ its residual (y − ŷ, or [y = k] − p_k for
+each class but the first), one pass sums
+
+    score  g = Σ wᵢ·eᵢ ⊗ uᵢ          information  H = Σ wᵢ·Dᵢ ⊗ uᵢuᵢᵀ
+    spread S = Σ wᵢ·eᵢeᵢᵀ ⊗ uᵢuᵢᵀ    Dᵢ = 1, or diag(p) − ppᵀ
+
+The classical covariance is φ·H⁻¹, where φ is the residual variance, or 1 for a logistic fit. The
+robust one is the sandwich H⁻¹SH⁻¹, times N / (N − rank) for least squares. gᵀH⁻¹g / φ is the
+squared distance to the optimum in standard errors, which checks that fit and rows belong together.
+"""
+
+import math
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, xlogy
+
+from clearfit._runtime.pool import cores
+from clearfit.blocks import Block, Blocks, MemoryBlocks
+from clearfit.linear.inference import profile
+from clearfit.linear.inference import sums as reasons
+from clearfit.linear.inference.design import (
+    EPSILON,
+    FLAT_FOR_NEWTON,
+    FLAT_FOR_QR,
+    Design,
+    Span,
+    orthonormal,
+    span_of,
+    triangle,
+)
+from clearfit.linear.inference.kept import PendingFit
+from clearfit.linear.inference.sums import FitSums
+from clearfit.optim import Method, Newton, Point, descend, wolfe
+from clearfit.optim.driver import ROUNDING_GAP
+
+# The squared distance from the optimum, in standard errors, that a fit may have: a hundredth of
+# one, and for each row ten times what the default `tol` leaves.
+NEAR, NEAR_PER_ROW = 1e-4, 1e-7
+RESIDUAL_ROUNDING = 2 * EPSILON  # As a share of the terms that a residual is the sum of.
+ROW_OVERHEAD = 16  # Handling a row costs about as much as this many more columns.
+
+
+class _Moments(NamedTuple):
+    deviance: float
+    score: np.ndarray
+    information: np.ndarray
+    spread: np.ndarray
+
+
+def gather(fit: PendingFit, budget: float) -> tuple[FitSums, bool]:
+    """The sums, and whether a larger budget of multiplications would give no more. Never fails."""
+    n_rows = len(fit.rows.arrays[1])
+    work = n_rows * (fit.theta.size + ROW_OVERHEAD) ** 2 * (profile.NULL_PASSES if fit.firth else 1)
+    if work > budget:
+        return FitSums(fit.family, reasons.NOT_SAVED), False
+    profile_work = profile.work(n_rows, len(fit.theta)) if fit.firth else math.inf
+    wanted = profile_work <= profile.MAX_WORK
+    affordable = wanted and profile_work <= budget
+    try:
+        if fit.rows.have_changed():
+            return FitSums(fit.family, reasons.CHANGED), True
+        with cores(fit.n_jobs) as threads, np.errstate(all="ignore"):
+            return _sums(fit, threads, affordable), affordable == wanted
+    except (ValueError, IndexError, ArithmeticError, MemoryError) as error:
+        reason = f"The standard errors could not be computed from these data ({error!r})."
+        return FitSums(fit.family, reason), False
+
+
+def _sums(fit: PendingFit, threads: int, with_profile: bool) -> FitSums:
+    X, y, weight, offset = fit.rows.arrays
+    blocks = MemoryBlocks(X, y, weight, threads, offset=offset)
+    design = Design.around_median(blocks, fit.fit_intercept, fit.terms and fit.terms.expand)
+    count = float(len(y) if weight is None else weight.sum())
+    span = span_of(blocks, design, FLAT_FOR_QR if fit.family == "linear" else FLAT_FOR_NEWTON)
+    rank = span.basis.shape[1]
+    sums = FitSums(fit.family, count=count, rank=rank, vif=span.vif, identified=span.identified)
+    if fit.family == "linear":
+        return _least_squares(sums, blocks, design, span, fit.theta[:, 0])
+    theta = fit.theta if fit.theta.shape[1] == 1 else fit.theta[:, 1:] - fit.theta[:, :1]
+    theta = design.centred(theta)
+    sums, distance = _logistic(sums, blocks, design, span, theta, offset is not None)
+    if not fit.firth:
+        return _if_near(sums, distance)
+    tests = profile.Profile(blocks, design, span, count, theta[:, 0])
+    sums = _if_near(replace(sums, robust_errors=None), tests.distance())
+    return sums if sums.reason else tests.added_to(sums, with_profile)
+
+
+def _if_near(sums: FitSums, distance: float) -> FitSums:
+    near = distance <= NEAR + NEAR_PER_ROW * sums.count
+    return sums if near else FitSums(sums.family, reasons.OFF_OPTIMUM)
+
+
+def _least_squares(
+    sums: FitSums, blocks: Blocks, design: Design, span: Span, theta: np.ndarray
+) -> FitSums:
+    moments = _Moments(*blocks.sum(_linear_moments, design, design.centred(theta), span.basis))
+    mean = blocks.sum(_target_powers, 0.0)[0] / sums.count * design.fit_intercept
+    null_deviance = blocks.sum(_target_powers, mean)[1]
+    rounding = (RESIDUAL_ROUNDING * (np.abs(theta) @ span.lengths)) ** 2
+    freedom = sums.count - sums.rank
+    classical, robust, explained = _errors(moments, design, span.basis)
+    deviance = 0.0 if moments.deviance <= rounding else float(moments.deviance)
+    if null_deviance <= sums.count * (RESIDUAL_ROUNDING * mean) ** 2:
+        deviance = null_deviance = 0.0  # y is constant.
+    if deviance - explained <= math.sqrt(EPSILON) * deviance <= EPSILON * null_deviance:
+        deviance = 0.0  # What is left is the solver's rounding, not noise in y.
+    sums = replace(sums, deviance=deviance, null_deviance=float(null_deviance))
+    if not deviance or freedom <= 0:
+        return sums
+    errors = classical[:1] * math.sqrt(deviance / freedom)
+    sums = replace(sums, errors=errors, robust_errors=robust[:1] * math.sqrt(sums.count / freedom))
+    return _if_near(sums, (explained - rounding) * freedom / deviance)
+
+
+def _logistic(
+    sums: FitSums, blocks: Blocks, design: Design, span: Span, theta: np.ndarray, has_offset: bool
+) -> tuple[FitSums, float]:
+    """The sums, and the squared distance from the maximum of the likelihood."""
+    basis, _ = orthonormal(blocks.sum(triangle, design, theta)[0].R, span.basis)
+    moments = _Moments(*blocks.sum(_logistic_moments, design, theta, basis))
+    errors, robust, distance = _errors(moments, design, basis)
+    null_deviance = _null_deviance(blocks, design, theta.shape[1] + 1, has_offset)
+    sums = replace(sums, deviance=float(moments.deviance), null_deviance=float(null_deviance))
+    return replace(sums, errors=errors, robust_errors=robust), distance
+
+
+def _errors(
+    moments: _Moments, design: Design, basis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The roots of the diagonals of H⁻¹ and H⁻¹SH⁻¹ for the user's coefficients, and gᵀH⁻¹g."""
+    n_scores = len(moments.score)
+    whiten = np.linalg.inv(np.linalg.cholesky(moments.information))
+    root = np.kron(np.eye(n_scores), design.uncentred(basis)) @ whiten.T
+    values, vectors = np.linalg.eigh(whiten @ moments.spread @ whiten.T)
+    robust_root = root @ (vectors * np.sqrt(np.maximum(values, 0)))
+    distance = float(np.sum((whiten @ moments.score.ravel()) ** 2))
+    return _against_each(root, n_scores), _against_each(robust_root, n_scores), distance
+
+
+def _against_each(root: np.ndarray, n_scores: int) -> np.ndarray:
+    """From a root of the covariance against the first class, the errors against each."""
+    later = root.reshape(n_scores, len(root) // n_scores, root.shape[1])
+    every = np.concatenate([np.zeros_like(later[:1]), later])
+    differences = (np.delete(every, k, axis=0) - every[k] for k in range(len(every)))
+    return np.array([np.hypot.reduce(rows, axis=2, initial=0.0) for rows in differences])
+
+
+def _linear_moments(block: Block, design: Design, theta: np.ndarray, basis: np.ndarray) -> tuple:
+    deviance, score, information, spread = _no_moments(1, basis.shape[1])
+    for chunk in design.chunks(block):
+        root = np.sqrt(chunk.weight)
+        residual = (chunk.y - theta[-1]) - chunk.A[:, :-1] @ theta[:-1]
+        U = chunk.A @ basis * root[:, None]
+        deviance += chunk.weight @ residual**2
+        score += (root * residual) @ U
+        information += U.T @ U
+        U *= residual[:, None]
+        spread += U.T @ U
+    return deviance, score, information, spread
+
+
+def _logistic_moments(block: Block, design: Design, theta: np.ndarray, basis: np.ndarray) -> tuple:
+    n_scores, rank = theta.shape[1], basis.shape[1]
+    deviance, score, information, spread = _no_moments(n_scores, rank)
+    by_class = np.zeros((n_scores + 1, rank, n_scores + 1, rank))
+    for chunk in design.chunks(block):
+        log_p = log_softmax(chunk.scores(theta), axis=1)
+        p, own = np.exp(log_p), chunk.y[:, None] == np.arange(n_scores + 1)
+        root = np.sqrt(chunk.weight)
+        U = chunk.A @ basis * root[:, None]
+        residual = (own - p)[:, 1:]
+        deviance -= 2 * chunk.weight @ log_p[own]
+        score += (residual.T * root) @ U
+        pulls = (residual[:, :, None] * U[:, None]).reshape(len(U), n_scores * rank)
+        spread += pulls.T @ pulls
+        # diag(p) − ppᵀ is the sum over pairs of p_k·p_m·(e_k − e_m)(e_k − e_m)ᵀ.
+        for k, m in combinations(range(n_scores + 1), 2):
+            by_class[k, :, m] -= (U.T * (p[:, k] * p[:, m])) @ U
+    by_class = by_class + by_class.transpose(2, 1, 0, 3)
+    each = np.arange(n_scores + 1)
+    by_class[each, :, each] = -by_class.sum(axis=2)
+    return deviance, score, by_class[1:, :, 1:].reshape(information.shape), spread
+
+
+def _no_moments(n_scores: int, rank: int) -> _Moments:
+    square = (n_scores * rank, n_scores * rank)
+    return _Moments(0.0, np.zeros((n_scores, rank)), np.zeros(square), np.zeros(square))
+
+
+def _null_deviance(blocks: Blocks, design: Design, n_classes: int, has_offset: bool) -> float:
+    """Of the model with no slopes. It keeps the offset, and the intercept if there is one."""
+    (totals,) = blocks.sum(_class_totals, n_classes)
+    if not has_offset:
+        shares = totals / totals.sum() if design.fit_intercept else 1 / n_classes
+        return -2 * xlogy(totals, shares).sum()
+
+    def deviance(intercept: np.ndarray) -> Point:
+        value, slope, bend = blocks.sum(_offset_deviance, intercept[0])
+        return Point(intercept, value, np.array([slope]), np.array([bend]))
+
+    if not design.fit_intercept:
+        return deviance(np.zeros(1)).value
+    mean_offset = blocks.sum(_offset_total)[0] / totals.sum()
+    start = deviance(np.log(totals[1:] / totals[0]) - mean_offset)
+    newton = Newton(lambda point: lambda v: v / np.maximum(point.curvature or 0.0, EPSILON))
+    return descend(deviance, start, [Method(newton, wolfe, ROUNDING_GAP)]).point.value
+
+
+def _weighted(block: Block, values: np.ndarray) -> float:
+    return block.weight @ values if block.weight.size else values.sum()
+
+
+def _target_powers(block: Block, centre: float) -> tuple[float, float]:
+    shifted = block.y - centre
+    if block.weight.size:
+        shifted[block.weight == 0] = 0  # An absent row's square may overflow.
+    return _weighted(block, shifted), _weighted(block, shifted**2)
+
+
+def _class_totals(block: Block, n_classes: int) -> tuple[np.ndarray]:
+    weight = block.weight if block.weight.size else None
+    return (np.bincount(block.y.astype(np.intp), weight, n_classes),)
+
+
+def _offset_total(block: Block) -> tuple[float]:
+    return (_weighted(block, block.offset),)
+
+
+def _offset_deviance(block: Block, intercept: float) -> tuple[float, ...]:
+    """The deviance of offset + intercept, and its two derivatives."""
+    z = block.offset + intercept
+    parts = -log_expit((2 * block.y - 1) * z), expit(z) - block.y, expit(z) * expit(-z)
+    return tuple(2 * _weighted(block, part) for part in parts)
