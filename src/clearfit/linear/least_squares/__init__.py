@@ -1,0 +1,9 @@
+"""Least squares and ridge: the minimum of Σᵢ weightᵢ·(yᵢ − xᵢ·w − b)² + α‖w‖².
+
+estimators, polynomial   validate, choose a route, store
+tall                     one pass for the sums in `moments`, then a Cholesky factor
+factors, refinement      what `tall` adds when columns are nearly or wholly dependent
+wide                     more columns than rows: an n × n system
+monomials, exact         polynomials, solved beyond double precision
+cross_validation         the choice of α
+"""

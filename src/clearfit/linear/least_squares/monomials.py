@@ -1,0 +1,118 @@
+"""The terms of a polynomial, in columns t = (x − shift) / scale.
+
+Each term is an earlier term, its parent, times one column. They come by degree, and within a
+degree in dictionary order: a, b, a², ab, b², a³, ...
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, reduce
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearfit._runtime.jit import frozen, kernel
+from clearfit.blocks import Block, Blocks
+
+MAX_TERMS = 4096  # Their Gram matrix takes 128 MB.
+EXPANDED_VALUES = 1 << 16  # Terms are made so many values at a time, and then dropped.
+CONSTANT = -1  # The parent of a term of degree one.
+
+
+class Monomials(NamedTuple):
+    powers: np.ndarray  # (p, d)
+    parents: np.ndarray
+    columns: np.ndarray
+    degree: int
+
+
+@lru_cache(maxsize=32)
+def monomials(n_columns: int, degree: int) -> Monomials:
+    if max(n_columns, degree) > MAX_TERMS or math.comb(n_columns + degree, degree) > MAX_TERMS + 1:
+        raise ValueError(
+            f"Degree {degree} in {n_columns} columns gives more than {MAX_TERMS:,} terms. "
+            "Lower the degree, or use fewer columns."
+        )
+    index: dict[tuple[int, ...], int] = {(): CONSTANT}
+    for size in range(1, degree + 1):
+        for term in combinations_with_replacement(range(n_columns), size):
+            index[term] = len(index) - 1
+    terms = list(index)[1:]
+    return Monomials(
+        frozen(np.array([np.bincount(term, minlength=n_columns) for term in terms])),
+        np.array([index[term[:-1]] for term in terms]),
+        np.array([term[-1] for term in terms]),
+        degree,
+    )
+
+
+class Basis(NamedTuple):
+    terms: Monomials
+    shift: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def plain(cls, terms: Monomials) -> "Basis":
+        return cls(terms, np.zeros(terms.powers.shape[1]), np.ones(terms.powers.shape[1]))
+
+    @classmethod
+    def around(cls, terms: Monomials, X: np.ndarray, shifted: bool) -> "Basis":
+        """t within ±1, where powers differ most. The scale is a power of two, and so exact."""
+        low, high = np.array([X.min(axis=0), X.max(axis=0)], np.float64)
+        if not np.isfinite(high - low).all():
+            raise FloatingPointError
+        shift = X.mean(axis=0, dtype=np.float64).clip(low, high) * shifted
+        reach = np.maximum(high - shift, shift - low)
+        return cls(terms, shift, np.ldexp(1.0, np.frexp(reach)[1]))
+
+    def expand(self, X: np.ndarray) -> np.ndarray:
+        """The terms of each row, (n, p)."""
+        out = np.empty((len(X), len(self.terms.parents)))
+        t = np.ascontiguousarray((X - self.shift) / self.scale)
+        _multiply_out(t, self.terms.parents, self.terms.columns, out)
+        return out
+
+    def spans(self, n_rows: int) -> Iterator[slice]:
+        """With at least as many rows as terms, a span is worth its own Gram matrix."""
+        n_terms = len(self.terms.parents)
+        rows = max(EXPANDED_VALUES // n_terms, n_terms)
+        return (slice(at, at + rows) for at in range(0, n_rows, rows))
+
+
+class ExpandedBlocks:
+    """Blocks whose columns are the terms of other, dense blocks."""
+
+    def __init__(self, rows: Blocks, basis: Basis) -> None:
+        self._rows, self._basis = rows, basis
+        self.n_rows, self.n_columns = rows.n_rows, len(basis.terms.parents)
+        self.n_entries = self.n_rows * self.n_columns
+        self.is_sparse, self.threads = False, rows.threads
+
+    def sum(self, task: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
+        return self._rows.sum(_sum_of_spans, self._basis, task, *args)
+
+    def sample(self, rates: np.ndarray) -> "ExpandedBlocks":
+        return ExpandedBlocks(self._rows.sample(rates), self._basis)
+
+    def glimpse(self, count: int) -> np.ndarray:
+        return self._basis.expand(self._rows.glimpse(count))
+
+
+def _sum_of_spans(
+    block: Block, basis: Basis, task: Callable[..., tuple[Any, ...]], *args: Any
+) -> tuple[Any, ...]:
+    X = np.asarray(block.X)
+    parts = (
+        task(Block(frozen(basis.expand(X[span])), block.y[span], block.weight[span]), *args)
+        for span in basis.spans(len(X))
+    )
+    return reduce(lambda sums, more: tuple(map(operator.iadd, sums, more)), parts)
+
+
+@kernel
+def _multiply_out(t: np.ndarray, parents: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(t)):
+        for j in range(len(parents)):
+            out[i, j] = t[i, columns[j]] * (1.0 if parents[j] == CONSTANT else out[i, parents[j]])
