@@ -8,7 +8,7 @@ import polars as pl
 
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables.conventions import Conventions, sample_of
-from clearfit.tables.dates import parse_dates, parse_serials
+from clearfit.tables.dates import has_short_year, parse_dates, parse_serials
 from clearfit.tables.labels import encode_labels
 from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers, units_of
 from clearfit.tables.options import ReadOptions
@@ -92,12 +92,18 @@ def read_numbers(column: Column, conventions: Conventions) -> Reading:
     cells = conventions.table.columns[column.name]
     decimal = conventions.decimal(column.name, column.decimal)
     values = parse_numbers(cells, decimal)
+    doubtful = None if column.decimal else conventions.doubtful_point(column.name)
     units = _units(cells, values)
     column = replace(column, decimal=decimal, percent="%" in units)
     reading = _reading(column, values, conventions.table)
     if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
         signs = listed(unit or "none" for unit in units)
         reading.warnings.append(f"its numbers have different signs ({signs}), all ignored.")
+    if doubtful:
+        reading.warnings.append(
+            f"the point in {quoted(doubtful)} was read as a decimal point. "
+            "If it marks thousands, give --decimal comma."
+        )
     return reading
 
 
@@ -108,7 +114,15 @@ def read_dates(column: Column, conventions: Conventions) -> Reading:
     values = parse_dates(cells, order)
     if values.count() < cells.count():
         values = values.fill_null(parse_serials(cells))
-    return _reading(replace(column, date_order=order), values, conventions.table)
+    reading = _reading(replace(column, date_order=order), values, conventions.table)
+    guessed = not (conventions.options.date_order or column.date_order)
+    if guessed and (short := (has_short_year(cells) & values.is_not_null()).to_numpy()).any():
+        day = np.datetime64(int(reading.values[short.argmax()] // 1), "D")
+        reading.warnings.append(
+            f"read {conventions.table.cite(column.name, short)} as {day}. "
+            "If the year comes first, give --date-order ymd."
+        )
+    return reading
 
 
 def unread_cells(cells: pl.Series, values: np.ndarray) -> np.ndarray:

@@ -69,6 +69,15 @@ class Conventions:
             "mark decimals or thousands. Give --decimal comma or --decimal point."
         )
 
+    def doubtful_point(self, name: str) -> str | None:
+        """A cell like 1.234 that nothing settles, where semicolons hint at decimal commas."""
+        votes = self._votes.get(name)
+        if votes is None or self.table.separator != "semicolon":
+            return None
+        return (
+            None if self.options.decimal or votes.winner or self._file_decimal else votes.doubtful
+        )
+
     def date_order(self, name: str, stored: str = "") -> str:
         """The order of a column of dates: "dmy", "mdy", "ymd", or "" if it does not matter."""
         cells = self.table.columns[name]

@@ -30,6 +30,8 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     text = (
         distinct.str.normalize("NFKC")
         .str.to_lowercase()
+        .str.replace(r"^([0-6]\d)\s*年", "20${1}年")  # 年 marks the year, whatever the order.
+        .str.replace(r"^([7-9]\d)\s*年", "19${1}年")
         .str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "${1}-${2}-${3}")
         .str.replace(r"^((?:19|20)\d\d)[-/年](\d\d?)月?$", "${1}-${2}-1")
     )
@@ -43,6 +45,12 @@ def parse_serials(cells: pl.Series) -> pl.Series:
     serials = cells.cast(pl.Float64, strict=False)
     plausible = serials.is_between(10_000, 80_000).fill_null(False)
     return serials.set(~plausible, None) - _SPREADSHEET_1970
+
+
+def has_short_year(cells: pl.Series) -> pl.Series:
+    """Which cells are like 24-01-15, where nothing shows which part is the year."""
+    pattern = r"^\d\d?[-/.]\d\d?[-/.]\d\d(?:\D|$)"
+    return cells.cast(pl.String).str.contains(pattern).fill_null(False)
 
 
 def possible_orders(cells: pl.Series) -> list[str]:

@@ -55,6 +55,9 @@ def parse_delimited(text: str, name: str, options: ReadOptions, known: Collectio
     layout = find_layout(records, options, known)
     body = separator.rewrite(text[_line_offset(text, layout.first_line, start) :])
     rows = _parse(body, separator, layout.width, skip + layout.first_line + 1, name)
+    doubts = _swallowed_note(body, rows, separator.char)
+    if options.header is None and not known:
+        doubts += _numbered_header_note(layout)
     rows, notes = _data_rows(rows, layout)
     if not len(rows.lines):
         raise UserError(f"{name} has no data rows. If its first row is data, give --no-header.")
@@ -67,7 +70,7 @@ def parse_delimited(text: str, name: str, options: ReadOptions, known: Collectio
         has_header=layout.header is not None,
         separator=separator.name,
         blank_tail=layout.width - len(columns),
-        notes=tuple(f"{name}: {note}" for note in notes),
+        notes=tuple(f"{name}: {note}" for note in notes + doubts),
     )
 
 
@@ -183,6 +186,30 @@ def _check_widths(rows: _Rows, width: int, separator: Separator, name: str) -> l
         f"{counted(short.sum(), 'row')} had fewer than {width} cells, first at line "
         f"{rows.lines[short.argmax()]}; the absent cells were read as missing."
     ]
+
+
+def _swallowed_note(body: str, rows: _Rows, char: str) -> list[str]:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    spans = np.diff(rows.lines, append=rows.lines[:1] + body.removesuffix("\n").count("\n") + 1)
+    if rows.cells.width == 1 or not (spans > 1).any():
+        return []
+    lines = pl.Series([body]).str.split("\n")[0]
+    is_row = lines.str.count_matches(char, literal=True).to_numpy() >= rows.cells.width - 1
+    starts = rows.lines - rows.lines[0]
+    swallowed = (spans > 1) & (np.add.reduceat(is_row, starts, dtype=np.int64) == spans)
+    if not swallowed.any():
+        return []
+    at = swallowed.argmax()
+    return [
+        f"lines {rows.lines[at]} to {rows.lines[at] + spans[at] - 1} look like rows, but were "
+        'read as one because quotes (") enclose their line breaks. Remove any stray quotes.'
+    ]
+
+
+def _numbered_header_note(layout: Layout) -> list[str]:
+    if not layout.header or 2 * sum(map(is_value, layout.header)) <= layout.width:
+        return []
+    return ["the first row was read as names, though most are numbers. --no-header overrides this."]
 
 
 def _skipped_note(layout: Layout, skip: int) -> list[str]:

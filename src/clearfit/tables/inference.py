@@ -141,7 +141,9 @@ def _is_identifier(name: str, numbers: np.ndarray, table: Table) -> bool:
     """Whole numbers that are named like an identifier and seldom repeat, or that count the rows."""
     if len(table.columns) <= 2:
         return False  # The only predictor is meant as one.
-    if _IDENTIFIER_NAME.search(name) and (numbers % 1 == 0).all():
+    # pandas and R write their index first, with no name. Shuffled, it still tells the old order.
+    is_index = table.has_header and name == next(iter(table.columns)) == "column_1"
+    if (is_index or _IDENTIFIER_NAME.search(name)) and (numbers % 1 == 0).all():
         return len(np.unique(numbers)) >= max(5, 0.9 * len(numbers))
     # In a short table, 1, 2, 3, ... may well be a dose or an hour.
     return len(numbers) >= 30 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())

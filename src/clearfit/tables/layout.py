@@ -17,6 +17,8 @@ from clearfit.tables.table import name_key
 
 # How many rows may come before the header.
 _MAX_PREAMBLE = 80
+# This many numbers seldom rise in order by chance. As names, they are wavelengths or times.
+_LONG_RUN = 8
 # Near enough to a number or a date to tell it from a name.
 _VALUE = re.compile(r"[^\w]{0,3}\d[\d\W年月日T]*([eE][-+]?\d+|Z|元|[AaPp][Mm])?|\d+.\w{3}.\d+")
 
@@ -89,7 +91,11 @@ class _Evidence:
 
     def is_units(self, cells: list[str]) -> bool:
         """Whether a row below the header is a second header, not data with a stray word."""
-        has_unit = self._over_numbers(cells)[0] > 0 or "-" in cells
+        units = self._over_numbers(cells)[0]
+        texts = [cell for cell, numeric in zip(cells, self.numeric, strict=False) if not numeric]
+        if units <= 1 and texts and all(map(_is_word, texts)):
+            return False  # Text has no unit, so this is a row that lacks its number.
+        has_unit = units > 0 or "-" in cells
         return has_unit and not any(map(is_value, cells)) and not self._recurs(cells)
 
     def is_data(self, cells: list[str]) -> bool:
@@ -98,6 +104,9 @@ class _Evidence:
 
 
 def _counts_up(values: list[str]) -> bool:
+    if len(values) >= _LONG_RUN and all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values):
+        numbers = [float(value.replace(",", ".")) for value in values]
+        return numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
     if len(values) < 2 or not all(value.isdecimal() and len(value) < 9 for value in values):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(values)}

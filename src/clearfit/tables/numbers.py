@@ -56,7 +56,8 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
 def _parse_decorated(cells: pl.Series, decimal: str) -> pl.Series:
     mark, thousands = _MARKS[decimal]
     text = (
-        cells.str.normalize("NFKC")
+        cells.str.replace_all(r"\p{No}", "?")  # Or 10² would be normalised to 102.
+        .str.normalize("NFKC")
         .str.replace_all("[−–]", "-")
         .str.replace_all(rf"\s*(?:{_UNIT})\s*", " ")
         .str.strip_chars()
