@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import softmax
 
 from clearfit.blocks import Block, Blocks
-from clearfit.linear.objective import GLIMPSED_ROWS
 
 CHUNK_VALUES = 1 << 15
+CENTRING_ROWS = 15
 EPSILON = float(np.finfo(float).eps)
 # A combination of unit columns that is shorter than this is zero. Least squares resolves nearly
 # all that QR does; Newton's method takes no step along directions below the second.
@@ -49,7 +49,7 @@ class Design(NamedTuple):
 
     @classmethod
     def around_median(cls, blocks: Blocks, fit_intercept: bool, expand: Any) -> "Design":
-        terms = np.sort(_terms(blocks.glimpse(GLIMPSED_ROWS), expand), axis=0)
+        terms = np.sort(_terms(blocks.glimpse(CENTRING_ROWS), expand), axis=0)
         return cls(terms[len(terms) // 2] * fit_intercept, fit_intercept, expand)
 
     def centred(self, theta: np.ndarray) -> np.ndarray:
@@ -81,7 +81,7 @@ class Triangle:
     """The R of some rows. The sum of two is the R of the rows of both."""
 
     def __init__(self, *rows: np.ndarray) -> None:
-        self.R = np.linalg.qr(np.vstack(rows), mode="r")
+        self.R = np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
 
     def __add__(self, other: "Triangle") -> "Triangle":
         return Triangle(self.R, other.R)

@@ -42,6 +42,7 @@ from clearfit.optim.driver import ROUNDING_GAP
 # one, and for each row ten times what the default `tol` leaves.
 NEAR, NEAR_PER_ROW = 1e-4, 1e-7
 RESIDUAL_ROUNDING = 2 * EPSILON  # As a share of the terms that a residual is the sum of.
+NEGLIGIBLE = 1e-8  # As a share of a sum of squares.
 ROW_OVERHEAD = 16  # Handling a row costs about as much as this many more columns.
 
 
@@ -67,8 +68,7 @@ def gather(fit: PendingFit, budget: float) -> tuple[FitSums, bool]:
         with cores(fit.n_jobs) as threads, np.errstate(all="ignore"):
             return _sums(fit, threads, affordable), affordable == wanted
     except (ValueError, IndexError, ArithmeticError, MemoryError) as error:
-        reason = f"The standard errors could not be computed from these data ({error!r})."
-        return FitSums(fit.family, reason), False
+        return FitSums(fit.family, reasons.FAILED.format(error)), False
 
 
 def _sums(fit: PendingFit, threads: int, with_profile: bool) -> FitSums:
@@ -105,11 +105,12 @@ def _least_squares(
     rounding = (RESIDUAL_ROUNDING * (np.abs(theta) @ span.lengths)) ** 2
     freedom = sums.count - sums.rank
     classical, robust, explained = _errors(moments, design, span.basis)
-    deviance = 0.0 if moments.deviance <= rounding else float(moments.deviance)
+    deviance = float(moments.deviance)
     if null_deviance <= sums.count * (RESIDUAL_ROUNDING * mean) ** 2:
         deviance = null_deviance = 0.0  # y is constant.
-    if deviance - explained <= math.sqrt(EPSILON) * deviance <= EPSILON * null_deviance:
-        deviance = 0.0  # What is left is the solver's rounding, not noise in y.
+    noiseless = deviance - explained <= rounding + NEGLIGIBLE * deviance
+    if noiseless and deviance <= rounding + NEGLIGIBLE * null_deviance:
+        deviance = 0.0  # What is left is rounding, or the solver's tolerance.
     sums = replace(sums, deviance=deviance, null_deviance=float(null_deviance))
     if not deviance or freedom <= 0:
         return sums

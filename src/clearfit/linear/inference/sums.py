@@ -40,6 +40,10 @@ NOT_SAVED = (
     "The model was saved or copied without its statistics, which take long to compute on data of "
     "this size. Fit again, and call summary() before saving."
 )
+FAILED = (
+    "The statistics could not be computed: {!r}. "
+    "If the data were changed in place after the fit, fit again."
+)
 NOT_RECORDED = "The model holds no statistics of its fit. Fit it again."
 
 
