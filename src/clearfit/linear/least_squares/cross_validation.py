@@ -20,7 +20,11 @@ from clearfit._runtime.pool import cores, map_reduce
 from clearfit.blocks import Block, Csr, MemoryBlocks
 from clearfit.linear.least_squares import factors, moments
 from clearfit.linear.least_squares.moments import Moments
-from clearfit.linear.least_squares.targets import check_targets, refusing_not_finite
+from clearfit.linear.least_squares.targets import (
+    check_targets,
+    refusing_not_finite,
+    require_finite_squares,
+)
 from clearfit.linear.least_squares.wide import CentredRows
 from clearfit.linear.passes import centred_rows
 from clearfit.optim.inverse import diagonal_of
@@ -69,6 +73,7 @@ def choose_alpha(
     if min(X.shape) <= MAX_FACTORISED:
         route = _by_sums if X.shape[1] <= len(y) else _by_row_products
     with refusing_not_finite(checker, X, y), cores(n_jobs) as threads:
+        require_finite_squares(y)
         errors_of = route(X, y, weight, fold_of, alphas, threads)
         errors = map_reduce(errors_of, range(count), np.add, threads)
     mse = errors / (y.shape[1] * (len(y) if weight is None else weight.sum()))
@@ -159,8 +164,6 @@ def _by_row_products(
 ) -> FoldErrors:
     A = CentredRows(X, weight, fit_intercept=True)
     products, z, fold_of = A.gram / A.root / A.root.T, A.centred(y[A.present]), fold_of[A.present]
-    if not np.isfinite(z).all():
-        raise FloatingPointError
 
     def errors(fold: int) -> np.ndarray:
         held, kept = fold_of == fold, fold_of != fold
@@ -184,7 +187,7 @@ def _by_iterating(
         training = weight * (fold_of != fold)
         share = training / training.sum()
         sizes = _centred_squares(X, training)
-        if not np.isfinite(sizes.sum() + y.sum()):
+        if not np.isfinite(sizes.sum()):
             raise FloatingPointError
 
         def scores(w: np.ndarray) -> np.ndarray:

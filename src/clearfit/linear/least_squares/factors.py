@@ -9,7 +9,6 @@ nor the rank. With κ the condition number of S:
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from clearfit.blocks import Block
+from clearfit.linear.inference.design import Triangle
 from clearfit.linear.least_squares.moments import Design, Normal
 from clearfit.linear.passes import centred_rows
 from clearfit.optim.inverse import diagonal_of
@@ -26,8 +26,6 @@ CHOLESKY_CONDITION = 1e10
 # A column is dependent if the others leave less than this share of its length. Columns that were
 # computed from each other differ by their rounding, which an offset makes larger than 1e-16.
 RANK_TOLERANCE = 1e-12
-# Rounding in a scaled relation between columns, for each unit of √κ.
-RELATION_NOISE = 1e-14
 CHUNK_VALUES = 1 << 15  # Copies of so many values stay in the cache.
 
 _NO_COLUMNS = np.empty(0, np.intp)
@@ -56,16 +54,6 @@ class Factor(NamedTuple):
         vectors[self.basis] = -self.relations
         vectors[self.spare, np.arange(len(self.spare))] = 1
         return vectors / self.scale
-
-    def shortest(self, w: np.ndarray) -> np.ndarray:
-        """The least ‖w‖ with the same predictions."""
-        # Rounding in the entry of a tiny column would outweigh the true entries of large ones.
-        noise = min(RELATION_NOISE * self.condition**0.5, CHOLESKY_CONDITION**-1)
-        null = self.null_vectors()
-        null[abs(null * self.scale) < noise] = 0
-        involved = np.flatnonzero(null.any(axis=1))
-        order, Q, R, pivots = graded_qr(null[involved])
-        return w - null[:, pivots] @ linalg.solve_triangular(R, Q.T @ w[involved[order]])
 
     def singular_values(self) -> np.ndarray:
         root = self.R
@@ -159,23 +147,13 @@ def _by_qr(design: Design, alpha: float, scale: np.ndarray) -> Factor:
     return _from_pivoted(U, pivots, numerical_rank(U), scale)
 
 
-@dataclass
-class _Triangle:
-    """Stands for RᵀR, and so adds as Gram matrices do, without forming one."""
-
-    R: np.ndarray
-
-    def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle(np.linalg.qr(np.vstack([self.R, other.R]), mode="r"))
-
-
-def _triangle(block: Block, centre: np.ndarray, fit_intercept: bool) -> tuple[_Triangle]:
+def _triangle(block: Block, centre: np.ndarray, fit_intercept: bool) -> tuple[Triangle]:
     """The ones come first, so that the rest of R belongs to centred columns."""
-    triangle = _Triangle(np.empty((0, len(centre) + fit_intercept)))
+    triangle = Triangle(np.zeros((1, len(centre) + fit_intercept)))
     for X, weight in _chunks(block, centre, len(centre)):
         A = X if isinstance(X, np.ndarray) else X.toarray()
         A = np.column_stack([np.ones(len(A)), A]) if fit_intercept else A
-        triangle += _Triangle(A * np.sqrt(weight))
+        triangle = Triangle(triangle.R, A * np.sqrt(weight))
     return (triangle,)
 
 

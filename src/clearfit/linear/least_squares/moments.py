@@ -16,8 +16,8 @@ from clearfit._runtime.jit import kernel
 from clearfit._runtime.simd import LANES, load, load_first, padded, splat, store, total
 from clearfit.blocks import Block, Blocks, Rows
 from clearfit.linear.losses import BEND, PLANES, SCORE, SLOPE
-from clearfit.linear.objective import GLIMPSED_ROWS, typical_row
 from clearfit.linear.passes import GRAM_CALL_PRODUCTS, GRAM_TILE_ROWS, centred_rows
+from clearfit.linear.problem import GLIMPSED_ROWS, typical_row
 from clearfit.linear.sweep import _accumulate, _gram, _row_weights, mirror, tile_end
 
 

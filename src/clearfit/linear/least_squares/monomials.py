@@ -5,8 +5,7 @@ degree in dictionary order: a, b, a², ab, b², a³, ...
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 
 from clearfit._runtime.jit import frozen, kernel
 from clearfit.blocks import Block, Blocks
+from clearfit.blocks.memory import _add
 
 MAX_TERMS = 4096  # Their Gram matrix takes 128 MB.
 EXPANDED_VALUES = 1 << 16  # Terms are made so many values at a time, and then dropped.
@@ -26,6 +26,13 @@ class Monomials(NamedTuple):
     parents: np.ndarray
     columns: np.ndarray
     degree: int
+
+    def names(self, columns: Iterable[str]) -> list[str]:
+        """As `PolynomialFeatures` writes them: "a", "a^2", "a b"."""
+        return [
+            " ".join(c if k == 1 else f"{c}^{k}" for c, k in zip(columns, row, strict=True) if k)
+            for row in self.powers.tolist()
+        ]
 
 
 @lru_cache(maxsize=32)
@@ -99,16 +106,21 @@ class ExpandedBlocks:
     def glimpse(self, count: int) -> np.ndarray:
         return self._basis.expand(self._rows.glimpse(count))
 
+    def in_sequence(self) -> Iterator[Block]:
+        for block in self._rows.in_sequence():
+            yield from _expanded(block, self._basis)
+
+
+def _expanded(block: Block, basis: Basis) -> Iterator[Block]:
+    X = np.asarray(block.X)
+    for span in basis.spans(len(X)):
+        yield Block(frozen(basis.expand(X[span])), block.y[span], block.weight[span])
+
 
 def _sum_of_spans(
     block: Block, basis: Basis, task: Callable[..., tuple[Any, ...]], *args: Any
 ) -> tuple[Any, ...]:
-    X = np.asarray(block.X)
-    parts = (
-        task(Block(frozen(basis.expand(X[span])), block.y[span], block.weight[span]), *args)
-        for span in basis.spans(len(X))
-    )
-    return reduce(lambda sums, more: tuple(map(operator.iadd, sums, more)), parts)
+    return reduce(_add, (task(part, *args) for part in _expanded(block, basis)))
 
 
 @kernel

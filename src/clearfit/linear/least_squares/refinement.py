@@ -19,16 +19,17 @@ from clearfit.linear.least_squares.moments import Design, Normal
 MAX_PASSES = 12  # Enough at the limit of the rank, where a pass gains three or four digits.
 GRAM_ROUNDING = 1e-14  # Of long sums. A pass shrinks the error by κ times this, or better.
 RENORMALISED_ROWS = 4096  # The low parts of so many terms add up without a harmful error.
+NO_TARGET = -1  # Stands for y = 0.
 _EPSILON = np.finfo(np.float64).eps
 
 
 def refined(
     design: Design, normal: Normal, factor: Factor, alpha: float, target: int, start: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """One target's coefficients and intercept, from the coefficients `start`."""
-    level = Pair.of(design.level[target]) + Pair.of(normal.y_mean[target])
-    w = Pair.of(start)
-    b = level + _intercept_shift(design, normal, start)
+    """One target's coefficients and intercept, from `start`. Spare columns keep theirs."""
+    w, b = Pair.of(start), _intercept_shift(design, normal, start)
+    if target != NO_TARGET:
+        b += Pair(*two_sum(design.level[target], normal.y_mean[target]))
     shrinkage, scale = min(factor.condition * GRAM_ROUNDING, 1), factor.scale[:, 0]
     for _ in range(MAX_PASSES):
         (sums,) = design.blocks.sum(_block_gradient, target, w, b)
@@ -121,7 +122,7 @@ def _add_gradient(
     for i in range(start, stop):
         r, r_low = _row_dot(X, i, minus_theta)
         r, r_low = plus(r, r_low, minus_theta[0, d], minus_theta[1, d])
-        r, r_low = plus(r, r_low, y[i, target], 0.0)
+        r, r_low = plus(r, r_low, 0.0 if target == NO_TARGET else y[i, target], 0.0)
         r, r_low = two_sum(r, r_low)
         if len(weight):
             r, r_low = times(r, r_low, weight[i], 0.0)

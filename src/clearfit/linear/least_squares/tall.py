@@ -5,13 +5,23 @@ centred columns. One pass makes those sums. More passes follow only if they are 
 """
 
 import numpy as np
+from scipy import linalg
 
-from clearfit.linear.least_squares.factors import factorise
-from clearfit.linear.least_squares.moments import Design, Moments, Solution, normal_equations
-from clearfit.linear.least_squares.refinement import refined
+from clearfit.linear.least_squares.factors import RANK_TOLERANCE, Factor, factorise, graded_qr
+from clearfit.linear.least_squares.moments import (
+    Design,
+    Moments,
+    Normal,
+    Solution,
+    normal_equations,
+)
+from clearfit.linear.least_squares.refinement import NO_TARGET, refined
 
 # Up to this condition number, the normal equations alone give about twelve digits.
 UNREFINED_CONDITION = 1e4
+# A scaled relation between columns is known to this, for each unit of √κ, unless it is refined.
+RELATION_NOISE = 1e-14
+MAX_RELATION_NOISE = 1e-10
 
 
 def solve(
@@ -29,7 +39,24 @@ def solve(
     spread = moments.squares[targets] - normal.total_weight * y_mean**2
     error = np.maximum(spread - np.vecdot(w, cross + alpha * w, axis=0), 0)
     if factor.spare.size:
-        shortest = factor.shortest(w)
+        shortest = _shortest(w, _null_vectors(design, normal, factor, alpha))
         w, b = shortest, b + x_mean @ (w - shortest)
     singular = factor.singular_values() if with_singular else None
     return Solution(w, b, len(factor.R), factor.condition, error, singular)
+
+
+def _null_vectors(design: Design, normal: Normal, factor: Factor, alpha: float) -> np.ndarray:
+    """Without their noise: in a tiny column, that would outweigh the true entries of large ones."""
+    null, noise = factor.null_vectors(), RELATION_NOISE * factor.condition**0.5
+    if noise > MAX_RELATION_NOISE:
+        for k in np.flatnonzero(normal.sizes[factor.spare]):
+            null[:, k], _ = refined(design, normal, factor, alpha, NO_TARGET, null[:, k])
+    null[abs(null * factor.scale) < np.clip(noise, RANK_TOLERANCE, MAX_RELATION_NOISE)] = 0
+    return null
+
+
+def _shortest(w: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """w less its projection on the null vectors, which leaves the predictions as they are."""
+    involved = np.flatnonzero(null.any(axis=1))
+    order, Q, R, pivots = graded_qr(null[involved])
+    return w - null[:, pivots] @ linalg.solve_triangular(R, Q.T @ w[involved[order]])

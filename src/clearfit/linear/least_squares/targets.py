@@ -23,6 +23,12 @@ def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     return y if y.flags.aligned else y.copy()
 
 
+def require_finite_squares(y: np.ndarray) -> None:
+    """For the routes whose first pass does not square every y."""
+    if not np.isfinite(np.vdot(y, y)):
+        raise FloatingPointError
+
+
 @contextmanager
 def refusing_not_finite(estimator: Any, X: Any, y: np.ndarray) -> Iterator[None]:
     """Explain the FloatingPointError of a pass that met NaN, infinity or an overflow."""

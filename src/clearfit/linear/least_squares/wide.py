@@ -18,6 +18,7 @@ from scipy.linalg import lapack
 
 from clearfit.linear.least_squares import factors
 from clearfit.linear.least_squares.moments import Solution
+from clearfit.linear.least_squares.targets import require_finite_squares
 
 SLAB_VALUES = 1 << 18  # Columns are centred so many values at a time,
 LEAST_SLAB_COLUMNS = 128  # but enough of them for a fast matrix product.
@@ -35,11 +36,9 @@ class CentredRows:
         self.share = weight[self.present] * (fit_intercept / weight.sum())  # Takes a mean.
         self.fit_intercept, self.is_sparse = fit_intercept, not isinstance(X, np.ndarray)
         self._X = X[self.present].astype(np.float64) if self.is_sparse else X
-        if not np.isfinite(X.sum(dtype=np.float64)):
-            raise FloatingPointError
         self.n_columns = X.shape[1]
         self.gram, self.sizes = self._sparse_gram() if self.is_sparse else self._dense_gram()
-        if not np.isfinite(self.sizes.sum()):
+        if not np.isfinite(self.sizes.sum() + X[np.flatnonzero(weight == 0)].sum()):
             raise FloatingPointError
 
     def centred(self, values: np.ndarray) -> np.ndarray:
@@ -92,10 +91,9 @@ class CentredRows:
 
 def solve(A: CentredRows, y: np.ndarray, alpha: float, with_singular: bool) -> Solution | None:
     """None if a sparse X is both too ill-conditioned for AAᵀ and too large to copy."""
+    require_finite_squares(y)
     y = y[A.present]
     z = A.centred(y)
-    if not np.isfinite(np.vdot(z, z)):
-        raise FloatingPointError
     scale = factors.column_scale(A.sizes + alpha)[:, None]
     R, condition = factors.cholesky(_stiffened(A, alpha, scale))
     if condition <= factors.CHOLESKY_CONDITION:

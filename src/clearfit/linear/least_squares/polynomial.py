@@ -1,0 +1,125 @@
+"""Polynomial regression in one or more columns."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from clearfit._estimator import settings as rules
+from clearfit._estimator.inputs import check_X, refuse_not_finite
+from clearfit._runtime.pool import cores, for_each
+from clearfit.linear.inference import Terms
+from clearfit.linear.least_squares import polynomial_routes
+from clearfit.linear.least_squares.base import ALPHA, RULES, LeastSquares
+from clearfit.linear.least_squares.closed_form import Data
+from clearfit.linear.least_squares.moments import Solution
+from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
+
+_DEGREE = rules.Rule("a whole number from 1", lambda value: rules.COUNT.holds(value) and value)
+_OF_THE_CLOSED_FORM = ("shift_", "scale_", "shifted_coef_")
+
+
+class PolynomialRegression(LeastSquares):
+    """Least squares on all monomials up to `degree`, with the penalty alpha·‖coef_‖².
+
+    Columns need no scaling or centring. If many polynomials fit equally well, the closed form gives
+    the one with the least ‖coef_‖. The other arguments and attributes are those of `Ridge`.
+
+    Parameters
+    ----------
+    degree : int
+        With d columns there are (d + degree)! / (d!·degree!) − 1 terms, and 4,096 at most.
+    alpha : float, or array with one for each target
+
+    Attributes
+    ----------
+    powers_ : array of shape (p, d)
+        Each term's power of each column, in the order of scikit-learn's `PolynomialFeatures`.
+    coef_ : array of shape (p,) or (K, p)
+    intercept_ : float or array of shape (K,)
+        Both for plain powers of X.
+    rank_ : int
+        The number of independent terms.
+    shift_, scale_ : arrays of shape (d,)
+    shifted_coef_ : array of shape (p + 1, K)
+        The same polynomial in (X − shift_) / scale_, with the constant first. `predict` uses it, as
+        plain powers far from zero cancel. The last four come from the closed form only.
+    """
+
+    _rules = RULES | {"degree": _DEGREE, "alpha": ALPHA}
+
+    def __init__(
+        self,
+        degree: int = 2,
+        alpha: Any = 0.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        positive: bool = False,
+        solver: str = "auto",
+        tol: float = 1e-8,
+        max_iter: int | None = 1000,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        momentum: float = 0.9,
+        precondition: bool = True,
+        record_path: bool = False,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The polynomial's values, (n,) or (n, K)."""
+        check_is_fitted(self)
+        X, (basis, theta) = self._rows(X, fitting=False), self._polynomial()
+        out = np.empty((len(X), theta.shape[1]))
+
+        def fill(span: slice) -> None:
+            out[span] = basis.expand(X[span]) @ theta[1:] + theta[0]
+
+        with cores(self.n_jobs) as threads, np.errstate(all="ignore"):
+            for_each(fill, list(basis.spans(len(X))), threads)
+        if not np.isfinite(out).all():
+            refuse_not_finite(self, X)
+        return self._shaped(out)
+
+    def _polynomial(self) -> tuple[Basis, np.ndarray]:
+        if hasattr(self, "shifted_coef_"):
+            return Basis(self._monomials(), self.shift_, self.scale_), self.shifted_coef_
+        coef, intercept = self._coefficients()
+        return Basis.plain(self._monomials()), np.vstack([intercept, coef.T])
+
+    def _monomials(self) -> Monomials:
+        """Those of the fit, even if `degree` was set since."""
+        return monomials(self.powers_.shape[1], int(self.powers_[-1, -1]))
+
+    def _rows(self, X: Any, fitting: bool) -> np.ndarray:
+        X = check_X(self, X, fitting=fitting)
+        if fitting:
+            self.powers_ = monomials(X.shape[1], int(self.degree)).powers.copy()
+        return X if isinstance(X, np.ndarray) else X.toarray()
+
+    def _columns(self, X: np.ndarray) -> np.ndarray:
+        for name in _OF_THE_CLOSED_FORM:
+            vars(self).pop(name, None)  # An iterative solver is about to change the polynomial.
+        return Basis.plain(self._monomials()).expand(X)
+
+    def _terms(self) -> Terms:
+        terms = self._monomials()
+        columns = getattr(
+            self, "feature_names_in_", [f"x{j}" for j in range(terms.powers.shape[1])]
+        )
+        return Terms(terms.names(columns), Basis.plain(terms).expand)
+
+    def _closed_form(self, data: Data) -> Solution:
+        fit = polynomial_routes.solve(data, self._monomials())
+        if not (np.isfinite(fit.plain).all() and np.isfinite(fit.shifted).all()):
+            raise ValueError(
+                f"The coefficients of degree {self.degree} overflow for X of this size. Rescale X."
+            )
+        self.shift_, self.scale_ = fit.basis.shift, fit.basis.scale
+        self.shifted_coef_, self.rank_ = fit.shifted, fit.rank
+        return Solution(fit.plain[1:], fit.plain[0], fit.rank, np.nan, fit.squared_error)
