@@ -4,14 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
+    from clearfit.linear.least_squares.polynomial import PolynomialRegression
     from clearfit.linear.logistic import LogisticRegression
+    from clearfit.linear.logistic_cv import LogisticRegressionCV
+    from clearfit.linear.svc import LinearSVC
     from clearfit.persistence import load, save
 
 __version__ = "0.1.0.dev0"
-__all__ = ["LogisticRegression", "load", "save"]
+__all__ = [
+    "LinearRegression",
+    "LinearSVC",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "PolynomialRegression",
+    "Ridge",
+    "load",
+    "save",
+]
 
 # Imported on first use, so that `clearfit --help` loads neither Numba nor scikit-learn.
 _HOMES = {
+    "LinearRegression": "clearfit.linear.least_squares.estimators",
+    "LinearSVC": "clearfit.linear.svc",
+    "LogisticRegressionCV": "clearfit.linear.logistic_cv",
+    "PolynomialRegression": "clearfit.linear.least_squares.polynomial",
+    "Ridge": "clearfit.linear.least_squares.estimators",
     "LogisticRegression": "clearfit.linear.logistic",
     "load": "clearfit.persistence",
     "save": "clearfit.persistence",

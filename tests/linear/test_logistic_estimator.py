@@ -17,11 +17,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from clearfit import LogisticRegression
+from clearfit import LinearSVC, LogisticRegression, LogisticRegressionCV
 
 
 @pytest.mark.filterwarnings("default")
-@parametrize_with_checks([LogisticRegression()])
+@parametrize_with_checks([
+    LogisticRegression(),
+    LogisticRegression(l1_ratio=0.5),
+    LogisticRegressionCV(Cs=3),
+    LinearSVC(),
+    LinearSVC(loss="hinge"),
+])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -145,8 +151,11 @@ def test_other_solver_names(solver):
 @pytest.mark.parametrize(
     "options",
     [
-        {"penalty": "l1"},
-        {"l1_ratio": 0.5},
+        {"penalty": "l3"},
+        {"l1_ratio": 1.5},
+        {"solver": "lbfgs", "penalty": "l1"},
+        {"learning_rate": 0.1},
+        {"batch_size": 8, "solver": "gd"},
         {"C": 0},
         {"C": np.nan},
         {"C": "1"},
@@ -192,7 +201,7 @@ def test_values_whose_squares_leave_the_range_of_floats_are_refused(scale):
     ("y", "weight", "message"),
     [
         (["a"] * 4, None, "only one class, 'a'"),
-        ([0, 1, 0, 1], [1, 0, 1, 0], "weight is not zero"),
+        ([0, 1, 0, 1], [0, 0, 0, 0], "is zero"),
         ([0, 1, 0, np.nan], None, "NaN"),
         (["a", "b", None, "a"], None, "missing"),
         (pd.Series(["a", "b", None, "a"], dtype="string"), None, "missing"),

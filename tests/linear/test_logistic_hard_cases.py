@@ -69,6 +69,16 @@ def test_a_far_code_for_missing_does_not_end_the_fit_early(solver, code, C):
     assert abs(gap(model, X, y, optimum, C)) < 5e-8
 
 
+def test_a_far_code_in_a_softmax_fit_with_many_unknowns(solver):
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(3000, 60))
+    y = (X @ rng.normal(size=(60, 9)) + rng.gumbel(size=(3000, 9))).argmax(axis=1)
+    X[5, 0] = 99_999_999
+    tight = LogisticRegression(solver="newton", tol=1e-13).fit(X, y)
+    model = LogisticRegression(solver=solver).fit(X, y)
+    assert abs(gap(model, X, y, (tight.coef_, tight.intercept_))) < 1e-7
+
+
 @both_storages
 @pytest.mark.parametrize("classes", [2, 3])
 def test_duplicate_and_constant_columns_without_a_penalty(solver, storage, classes):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import draw
 from scipy import sparse
+from sklearn.ensemble import BaggingClassifier
 
 from clearfit import LogisticRegression
 from clearfit.blocks import memory
@@ -85,11 +86,26 @@ def test_weight_k_is_k_copies_and_weight_zero_is_absence(problem, seed):
     assert_same(probabilities(X, y, copies, **options), probabilities(*repeated, **options))
 
 
-def test_a_class_of_weight_zero_is_absent():
-    X, y = draw(0, classes=3)
-    model = LogisticRegression().fit(X, y, y != 0)
-    assert model.classes_.tolist() == [1, 2]
-    assert_same(model.predict_proba(X), probabilities(X[y != 0], y[y != 0], at=X))
+@pytest.mark.parametrize("classes", [3, 4])
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_a_class_of_weight_zero_keeps_its_column_and_is_never_predicted(classes, penalty):
+    X, y = draw(0, classes=classes)
+    found = probabilities(X, y, y != 1, at=X * 100, penalty=penalty)
+    expected = probabilities(X[y != 1], y[y != 1], at=X * 100, penalty=penalty)
+    assert_same(found, np.insert(expected, 1, 0, axis=1), 1e-6)
+
+
+@pytest.mark.parametrize(("classes", "only"), [(2, 0), (2, 1), (3, 1)])
+def test_one_class_with_all_the_weight_is_certain(classes, only):
+    X, y = draw(0, classes=classes)
+    assert_same(probabilities(X, y, y == only), np.eye(classes)[np.full(len(y), only)])
+
+
+def test_bagging_survives_a_bootstrap_that_misses_a_class():
+    X, y = draw(0, rows=150, classes=2)
+    y[:2] = 2
+    bagged = BaggingClassifier(LogisticRegression(), 40, oob_score=True, random_state=0).fit(X, y)
+    assert_same(bagged.predict_proba(X).mean(axis=0), np.bincount(y) / 150, 0.02)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])

@@ -8,33 +8,42 @@ from clearfit._estimator.inputs import Labels
 
 
 class WeightedLabels(NamedTuple):
-    classes: np.ndarray  # Only those with some weight.
     codes: np.ndarray
     weight: np.ndarray | None
     totals: np.ndarray  # The summed weight of each class.
 
+    def among_present(self) -> "WeightedLabels":
+        """The same rows, with only the classes that have some weight numbered."""
+        if (present := self.totals > 0).all():
+            return self
+        renumbered = np.maximum(present.cumsum() - 1.0, 0)
+        return WeightedLabels(
+            renumbered[self.codes.astype(np.intp)], self.weight, self.totals[present]
+        )
+
 
 def weigh(labels: Labels, weight: np.ndarray | None, class_weight: Any) -> WeightedLabels:
     classes, codes, totals = labels
-    if weight is not None or class_weight is not None:
-        index = codes.astype(np.intp)
-        if weight is not None:
-            totals = np.bincount(index, weight, len(classes))
-        if class_weight is not None:
-            factors = _factors(class_weight, classes, totals)
-            totals, by_class = totals * factors, factors[index]
-            weight = by_class if weight is None else np.multiply(by_class, weight, out=by_class)
-        if not (present := totals > 0).all():
-            codes = np.maximum(present.cumsum() - 1.0, 0)[index]
-            classes, totals = classes[present], totals[present]
     if len(classes) < 2:
-        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
-        among = "" if len(labels.classes) < 2 else " among the rows whose weight is not zero"
-        raise ValueError(f"A classifier needs at least two classes, but y has {found}{among}.")
-    return WeightedLabels(classes, codes, weight, totals)
+        only = classes.tolist()[0]
+        raise ValueError(
+            f"A classifier needs two classes or more, but y has only one class, {only!r}."
+        )
+    if weight is None and class_weight is None:
+        return WeightedLabels(codes, None, totals)
+    index = codes.astype(np.intp)
+    if weight is not None:
+        totals = np.bincount(index, weight, len(classes))
+    if class_weight is not None:
+        factors = class_factors(class_weight, classes, totals)
+        totals, by_class = totals * factors, factors[index]
+        weight = by_class if weight is None else np.multiply(by_class, weight, out=by_class)
+    if not totals.any():
+        raise ValueError("With this class_weight, every row has weight zero.")
+    return WeightedLabels(codes, weight, totals)
 
 
-def _factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if class_weight == "balanced":
         fair_share = totals.sum() / np.count_nonzero(totals)
         return np.divide(fair_share, totals, out=np.zeros(len(totals)), where=totals > 0)

@@ -1,6 +1,7 @@
 """What surrounds a fit. This is the one adapter to `sklearn.callback`, which is experimental."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -8,12 +9,12 @@ from typing import Any, TypeVar, cast
 
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-__all__ = ["CallbackSupportMixin", "Report", "fit_method", "reporting"]
+__all__ = ["CallbackSupportMixin", "Report", "fit_method", "reporting", "warn"]
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 # Takes an iteration's loss and a way to get the fitted attributes so far. Returns True to stop.
-Report = Callable[[float, Callable[[], dict[str, Any]]], bool]
+Report = Callable[[float, Callable[[], dict[str, Any] | None]], bool]
 
 
 def fit_method(fit: Fit) -> Fit:
@@ -32,6 +33,16 @@ def fit_method(fit: Fit) -> Fit:
     return cast(Fit, all_or_nothing)
 
 
+def warn(warning: Warning) -> None:
+    """Give a warning that points at the user's line, however deep the fit has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("clearfit.", "sklearn.callback.")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
 @contextmanager
 def reporting(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Report | None]:
     """Wrap a fit. Yields what to call after each iteration, or None if nobody is listening."""
@@ -40,9 +51,9 @@ def reporting(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Re
         return
     metadata = None if sample_weight is None else {"sample_weight": sample_weight}
     about = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
-    fit = estimator._init_callback_context(max_subtasks=estimator.max_iter)
+    fit = estimator._init_callback_context(max_subtasks=None)
 
-    def report(loss: float, attributes: Callable[[], dict[str, Any]]) -> bool:
+    def report(loss: float, attributes: Callable[[], dict[str, Any] | None]) -> bool:
         iteration = fit.subcontext(task_name="iteration").call_on_fit_task_begin(**about)
         if estimator.verbose:
             print(f"iteration {iteration.task_id + 1}: loss {loss:.12g}", file=sys.stderr)

@@ -61,7 +61,7 @@ def refuse_not_finite(estimator: Any, X: Any) -> NoReturn:
     )
 
 
-def check_labels(estimator: Any, y: Any, n_rows: int) -> Labels:
+def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = False) -> Labels:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -76,7 +76,7 @@ def check_labels(estimator: Any, y: Any, n_rows: int) -> Labels:
     if classes.dtype.kind not in "iubUO" and not _are_whole(classes):
         assert_all_finite(classes, input_name="y")
         check_classification_targets(y)
-    elif len(classes) > max(n_rows / 2, 2):
+    elif len(classes) > max(n_rows / 2, 2) and not may_be_few:
         check_classification_targets(y)  # Warns that this looks like a quantity.
     return labels
 
@@ -97,6 +97,16 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if not weight.any():
         raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
     return np.require(weight, requirements=["C", "A"])
+
+
+def check_offset(offset: Any, n_rows: int, n_classes: int) -> np.ndarray:
+    if n_classes != 2:
+        raise ValueError(f"An offset is for two classes, and there are {n_classes}.")
+    offset = np.full(n_rows, offset) if np.isscalar(offset) else offset
+    offset = check_array(offset, ensure_2d=False, dtype=np.float64, order="C", input_name="offset")
+    if offset.shape != (n_rows,):
+        raise ValueError(f"offset has shape {offset.shape}; X has {n_rows} rows.")
+    return offset
 
 
 def _within_bounds(X: Any) -> Any:

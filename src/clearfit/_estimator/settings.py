@@ -25,10 +25,15 @@ def number(wanted: str, holds: Callable[[Any], Any]) -> Rule:
     return Rule(wanted, lambda value: isinstance(value, _REAL) and holds(value))
 
 
+def optional(rule: Rule) -> Rule:
+    return Rule(f"None or {rule.wanted}", lambda value: value is None or rule.holds(value))
+
+
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = Rule("a whole number from 0", lambda value: isinstance(value, _WHOLE) and value >= 0)
 POSITIVE = number("a number above 0", lambda value: value > 0)
 TOLERANCE = number("a finite number from 0", lambda value: 0 <= value < np.inf)
+FREE_INTERCEPT = number("1, as the intercept is never penalised", lambda value: value == 1)
 JOBS = Rule(
     "None or a whole number other than 0",
     lambda value: value is None or (isinstance(value, _WHOLE) and value != 0),

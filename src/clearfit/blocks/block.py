@@ -1,6 +1,6 @@
 """A block of rows, and what a supplier of blocks must offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -55,6 +55,7 @@ class Block:
     X: Rows
     y: np.ndarray  # float64: a quantity, or the index of a class
     weight: np.ndarray  # float64, or NO_VALUES when every row counts once
+    offset: np.ndarray = field(default_factory=lambda: NO_VALUES)  # Added to each row's score.
     _memo: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     def remember(self, name: str, source: object, compute: Callable[[], State]) -> State:
@@ -83,8 +84,12 @@ class Blocks(Protocol):
     def sample(self, rates: np.ndarray) -> "Blocks":
         """A repeatable sample, in memory, whose weighted sums estimate those of all rows.
 
-        A row of class k is taken with probability min(1, weight · rates[k]).
+        A row of class k is taken with probability min(1, weight · rates[k]). A single rate
+        serves all rows.
         """
+
+    def in_sequence(self) -> Iterator[Block]:
+        """The rows in as few blocks as fit in memory, for a solver that cannot work in parallel."""
 
     def glimpse(self, count: int) -> Any:
         """X for at most `count` rows from all over the data, as a NumPy or SciPy array."""

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -32,14 +33,17 @@ class MemoryBlocks:
         weight: np.ndarray | None = None,
         threads: int = 1,
         passes: int = 1,
+        offset: np.ndarray | None = None,
     ) -> None:
         self._X, self._y, self.threads, self._passes = X, frozen(y), threads, passes
         self._weight = NO_VALUES if weight is None else frozen(weight)
+        self._offset = NO_VALUES if offset is None else frozen(offset)
         self.n_rows, self.n_columns = X.shape
         self.n_entries = X.size
         self.is_sparse = not isinstance(X, np.ndarray)
         self._blocks = [
-            Block(rows, self._y[span], self._weight[span]) for span, rows in split(X, passes)
+            Block(rows, self._y[span], self._weight[span], self._offset[span])
+            for span, rows in split(X, passes)
         ]
 
     def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
@@ -51,10 +55,19 @@ class MemoryBlocks:
         chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
         chosen = chosen[: _choose(self._y, self._weight, rates, chosen)]
         y = self._y[chosen]
-        weight = (1 / rates)[y.astype(np.intp)]
+        weight = (1 / rates)[y.astype(np.intp) if len(rates) > 1 else np.zeros(len(y), np.intp)]
         weight = np.maximum(weight, self._weight[chosen] if self._weight.size else 1.0)
         X = self._X[chosen] if self.is_sparse else self._X.take(chosen, axis=0)
-        return MemoryBlocks(X, y, weight, self.threads, self._passes)
+        offset = self._offset[chosen] if self._offset.size else None
+        return MemoryBlocks(X, y, weight, self.threads, self._passes, offset)
+
+    def in_sequence(self) -> Iterator[Block]:
+        yield self._whole
+
+    @cached_property
+    def _whole(self) -> Block:
+        X = Csr.from_scipy(self._X) if self.is_sparse else frozen(self._X)
+        return Block(X, self._y, self._weight, self._offset)
 
     def glimpse(self, count: int) -> Any:
         if self._weight.size and not self._weight.all():
@@ -110,7 +123,8 @@ def _choose(y: np.ndarray, weight: np.ndarray, rates: np.ndarray, chosen: np.nda
     count, position = 0, np.uint64(0)
     for i in range(len(y)):
         position += _GOLDEN_RATIO
-        chance = rates[np.uint32(y[i])] * (weight[i] if len(weight) else 1.0)
+        chance = rates[np.uint32(y[i] if len(rates) > 1 else 0.0)]
+        chance *= weight[i] if len(weight) else 1.0
         chosen[np.uint64(count)] = i
         count += np.int64(position >> np.uint64(11)) < chance * 2.0**53
     return count

@@ -97,12 +97,19 @@ def diagonal_inverse(objective: LinearObjective, point: Point) -> Operator:
     cross[-1] = 0
     means = cross / np.where(diagonal[-1] > 0, diagonal[-1], 1.0)
     own = np.maximum(diagonal - means * cross, LEAST_OWN_CURVATURE * diagonal)
-    scale = np.divide(1.0, own, out=np.zeros_like(own), where=own > 0)
+    return centred_scaling(means, np.divide(1.0, own, out=np.ones_like(own), where=own > 0))
+
+
+def centred_scaling(means: np.ndarray, scale: np.ndarray) -> Operator:
+    """The step that a gradient, times `scale`, would be if the columns had `means` subtracted.
+
+    Both have a row for each row of θ, and the intercept's mean is zero.
+    """
 
     def solve(v: np.ndarray) -> np.ndarray:
-        v = v.reshape(objective.shape)
+        v = v.reshape(len(scale), -1)
         step = (v - means * v[-1]) * scale
-        step[-1] -= np.einsum("jk,jk->k", means, step)
+        step[-1] -= (means * step).sum(axis=0)
         return step.ravel()
 
     return solve
@@ -119,21 +126,26 @@ def exact_work(objective: LinearObjective, rows: float) -> float:
     n_scores = objective.n_scores
     matrices = max(n_scores * (n_scores - 1) // 2, 1)
     row = _gram_row_work(objective) * matrices + pass_work(objective) / objective.blocks.n_rows / 2
-    return rows * row + _factorising_work(objective.size)
+    return rows * row + factorising_work(objective.size)
 
 
 def by_class_work(objective: LinearObjective) -> float:
     rows = min(by_class_rows(objective), objective.blocks.n_rows) / 2
-    each = rows * _gram_row_work(objective) + _factorising_work(objective.shape[0]) + 4 * CALL_WORK
+    each = rows * _gram_row_work(objective) + factorising_work(objective.shape[0]) + 4 * CALL_WORK
     return objective.n_scores * each * BY_CLASS_OVERHEAD + 2 * pass_work(objective)
+
+
+def gram_row_work(entries: float, is_sparse: bool) -> float:
+    """The cost of adding a row with so many entries to a Gram matrix."""
+    if is_sparse:
+        return (entries + 2) ** 2 / 2 * SPARSE_GRAM_PRODUCT_WORK
+    return (entries + 16) ** 2 / 2 * GRAM_PRODUCT_WORK
 
 
 def _gram_row_work(objective: LinearObjective) -> float:
     blocks = objective.blocks
-    if blocks.is_sparse:
-        return (blocks.n_entries / blocks.n_rows + 2) ** 2 / 2 * SPARSE_GRAM_PRODUCT_WORK
-    return (blocks.n_columns + 16) ** 2 / 2 * GRAM_PRODUCT_WORK
+    return gram_row_work(blocks.n_entries / blocks.n_rows, blocks.is_sparse)
 
 
-def _factorising_work(side: int) -> float:
+def factorising_work(side: int) -> float:
     return side**3 / 6 * CHOLESKY_PRODUCT_WORK + 20 * side**2

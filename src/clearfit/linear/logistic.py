@@ -1,75 +1,64 @@
 """Logistic regression, binary and softmax."""
 
-import math
-import time
-import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, weigh
-from clearfit._estimator.fitting import CallbackSupportMixin, Report, fit_method, reporting
-from clearfit._estimator.inputs import check_labels, check_weights, check_X, refuse_not_finite
-from clearfit._runtime.pool import cores
-from clearfit.blocks import MemoryBlocks
-from clearfit.linear import separation
-from clearfit.linear.losses import LOGISTIC, SOFTMAX
-from clearfit.linear.objective import LinearObjective, typical_row
-from clearfit.linear.prediction import BEST_CLASS, PROBABILITIES, SCORES, linear_output
-from clearfit.linear.solve import SOLVERS, Settings, Start, minimise
-from clearfit.optim import Point, Result, Status
-
-_OTHER_SOLVER_NAMES = {
-    "newton-cholesky": "newton",
-    "liblinear": "auto",
-    "sag": "auto",
-    "saga": "auto",
-}
+from clearfit._estimator.fitting import fit_method, reporting, warn
+from clearfit._estimator.inputs import check_labels, check_offset, check_weights, check_X
+from clearfit.linear import iterative
+from clearfit.linear.classifier import describer, sole_class_fit
+from clearfit.linear.inference import SummaryMixin
+from clearfit.linear.logistic_model import (
+    FROM_L1_RATIO,
+    RATIO,
+    SHARED_RULES,
+    LogisticModel,
+    logistic_problem,
+)
+from clearfit.linear.problem import Problem
 
 _RULES = {
-    "penalty": rules.one_of("l2", None),
+    "penalty": rules.one_of(*FROM_L1_RATIO, "l2", "l1", "elasticnet", "firth", None),
     "C": rules.POSITIVE,
-    "l1_ratio": rules.Rule("0, as only the L2 penalty is supported", lambda v: v is None or v == 0),
-    "dual": rules.Rule("False; the primal problem has the same solution", lambda v: not v),
-    "tol": rules.TOLERANCE,
-    "fit_intercept": rules.FLAG,
-    "intercept_scaling": rules.number("1, as the intercept is never penalised", lambda v: v == 1),
-    "class_weight": rules.CLASS_WEIGHT,
-    "random_state": rules.SEED,
-    "solver": rules.one_of(*SOLVERS, *_OTHER_SOLVER_NAMES),
-    "max_iter": rules.COUNT,
-    "verbose": rules.COUNT,
-    "warm_start": rules.FLAG,
-    "n_jobs": rules.JOBS,
-    "precondition": rules.FLAG,
+    "l1_ratio": rules.optional(RATIO),
+    **SHARED_RULES,
+    **iterative.RULES,
 }
 
 
-class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
-    """Logistic regression: the minimum of mean cross-entropy + ‖w‖² / (2·C·N).
+class LogisticRegression(SummaryMixin, LogisticModel):
+    """Logistic regression: the minimum of mean cross-entropy + penalty / (C·N).
 
-    N is the summed weight of the rows, and the intercept is not penalised. More than two classes
-    give softmax regression. Columns need no scaling.
+    The penalty is ρ‖w‖₁ + (1 − ρ)‖w‖²/2, with ρ = `l1_ratio`. N is the summed weight of the rows,
+    and the intercept is not penalised. More than two classes give softmax regression. Columns need
+    no scaling.
 
     Parameters
     ----------
-    penalty : "l2" or None
+    penalty : "auto", "l2", "l1", "elasticnet", "firth" or None
+        "auto" and "elasticnet" follow `l1_ratio`. "firth" is for two classes; it gives finite
+        estimates under separation.
     C : float
         The inverse of the penalty's strength. `np.inf` means no penalty.
+    l1_ratio : float from 0 to 1
     tol : float
         Stop when the estimated gap to the optimum is at most this share of the objective.
         Unpenalised fits then go on to rounding. With 0, only `max_iter` or rounding stops a fit.
     fit_intercept : bool
     class_weight : None, "balanced" or dict
         Multiplies `sample_weight`.
-    solver : "auto", "newton", "lbfgs" or "newton-cg"
-        All reach the same optimum. "newton-cholesky" means "newton"; "liblinear", "sag" and
-        "saga" mean "auto".
+    random_state : None, int or RandomState
+        Seeds the order of rows for a stochastic solver.
+    solver : str
+        "auto", "newton", "newton-cg", "lbfgs", "bfgs", "cg" and "gd" reach the same optimum.
+        "sgd", "momentum" and "adam" are stochastic, and offer `partial_fit`. "newton-cholesky"
+        means "newton"; "liblinear", "sag" and "saga" mean "auto".
     max_iter : int
+        Iterations, or epochs.
     verbose : int
         Above 0, print each iteration's loss to standard error.
     warm_start : bool
@@ -78,8 +67,16 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         The number of threads; by default all that are allowed. The result does not depend on it.
     precondition : bool
         False gives the textbook iteration: from zero, on the columns as they are.
-    l1_ratio, dual, intercept_scaling, random_state
-        As in scikit-learn. The first three take only their defaults, and no solver is random.
+    learning_rate : float or None
+        A fixed rate for "gd" and the stochastic solvers. With None they choose their own steps.
+    batch_size : int or None
+        Rows in each stochastic step. None means up to 32, or 1 for "sgd" with a `learning_rate`.
+    momentum : float
+        β, for "momentum" and "adam".
+    record_path : bool
+        Keep each iteration's coefficients, then intercept, in `history_.path`.
+    dual, intercept_scaling
+        As in scikit-learn, but they take only their defaults.
 
     Attributes
     ----------
@@ -95,7 +92,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        penalty: str | None = "l2",
+        penalty: str | None = "auto",
         *,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
@@ -111,6 +108,10 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         warm_start: bool = False,
         n_jobs: int | None = None,
         precondition: bool = True,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        momentum: float = 0.9,
+        record_path: bool = False,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -127,124 +128,77 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.precondition = precondition
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.momentum = momentum
+        self.record_path = record_path
 
     @fit_method
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X (n, d), dense or sparse, and labels y. A weight of k counts as k copies."""
-        started = time.perf_counter()
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to X (n, d), dense or sparse, and labels y. A weight of k counts as k copies.
+
+        `offset`, for two classes, is a known part of each row's log odds.
+        """
         rules.check_settings(self, _RULES)
         X = check_X(self, X, fitting=True)
-        n_rows = X.shape[0]
-        labels = weigh(
-            check_labels(self, y, n_rows), check_weights(sample_weight, n_rows), self.class_weight
-        )
+        found = check_labels(self, y, X.shape[0])
+        labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
+        classes, present = found.classes, labels.totals > 0
+        problem = self._problem(X, labels.among_present(), offset, len(classes))
+        describe = describer(found.classes, present)
         with reporting(self, X, y, sample_weight) as report:
-            with cores(self.n_jobs) as threads, np.errstate(all="ignore"):
-                objective = self._objective(X, labels, threads)
-                try:
-                    result, separating = self._solve(objective, labels, report, started)
-                except FloatingPointError:
-                    result = None
-            if result is None:
-                refuse_not_finite(self, X)
-            self.__dict__.update(_model(objective, labels, result.point))
-            self.n_iter_ = np.array([result.n_iter], np.int32)
-            self.history_ = result.history
-            self.converged_ = result.status is Status.CONVERGED and not separating
-        self._warn(result, separating)
+            if present.sum() > 1:
+                result = iterative.fit(self, problem, report, self._warm(labels.totals), describe)
+            else:
+                result = sole_class_fit(X.shape[1])
+            self._store(problem, result, classes[present])
+            self.__dict__.update(describe(result.coef, result.intercept))
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The log odds of the second class (n,), or one score for each class (n, K)."""
-        scores = linear_output(self, X, SCORES)
-        return scores.ravel() if scores.shape[1] == 1 else scores
+    @available_if(iterative.is_stochastic)
+    @fit_method
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Self:
+        """One pass over new rows. The first call must name all the `classes`."""
+        rules.check_settings(self, _RULES)
+        warm = self._coefficients() if hasattr(self, "coef_") else None
+        X = check_X(self, X, fitting=warm is None)
+        found = self._chunk_labels(y, X.shape[0], classes)
+        labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
+        problem = self._problem(X, labels, offset, len(found.classes))
+        self._store(problem, iterative.partial_fit(self, problem, warm), found.classes)
+        return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class in `classes_`, (n, K)."""
-        return linear_output(self, X, PROBABILITIES)
+    def _problem(self, X: Any, labels: WeightedLabels, offset: Any, n_classes: int) -> Problem:
+        ratio = self.l1_ratio or 0.0
+        if self.penalty in ("l2", "l1"):
+            ratio = float(self.penalty == "l1")
+        if self.penalty not in (*FROM_L1_RATIO, "elasticnet") and self.l1_ratio not in (
+            None,
+            0,
+            ratio,
+        ):
+            warn(UserWarning(f"penalty={self.penalty!r} overrides l1_ratio={self.l1_ratio}."))
+        if self.penalty == "firth" and n_classes > 2:
+            raise ValueError(f"penalty='firth' is for two classes, and y has {n_classes}.")
+        C = np.inf if self.penalty in (None, "firth") else self.C
+        offset = None if offset is None else check_offset(offset, X.shape[0], n_classes)
+        problem = logistic_problem(X, labels, C, ratio)
+        return problem._replace(offset=offset, firth=self.penalty == "firth")
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        z = self.decision_function(X)
-        return log_expit(np.column_stack([-z, z])) if z.ndim == 1 else log_softmax(z, axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class. A tie goes to the first."""
-        best = linear_output(self, X, BEST_CLASS)
-        return self.classes_.take(best.ravel().astype(np.intp))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def _objective(self, X: Any, labels: WeightedLabels, threads: int) -> LinearObjective:
-        loss, n_scores = (
-            (LOGISTIC, 1) if len(labels.classes) == 2 else (SOFTMAX, len(labels.classes))
+    def _store(self, problem: Problem, result: iterative.Fit, classes: np.ndarray) -> None:
+        self.classes_, self.coef_, self.intercept_ = classes, result.coef, result.intercept
+        iterative.store(self, result)
+        self.n_iter_: Any = np.array([self.n_iter_], np.int32)
+        self._record_fit(
+            "logistic",
+            problem.X,
+            problem.y,
+            problem.weight,
+            offset=problem.offset,
+            penalised=bool(problem.l1 or problem.l2),
+            firth=problem.firth,
+            separated=bool(result.separating),
+            converged=result.converged and len(classes) > 1,
         )
-        blocks = MemoryBlocks(X, labels.codes, labels.weight, threads, n_scores)
-        centred = self.fit_intercept and self.precondition
-        return LinearObjective(
-            blocks,
-            loss,
-            n_scores,
-            total_weight=float(labels.totals.sum()),
-            l2=0.0 if self.penalty is None else 1 / float(self.C),
-            centre=typical_row(blocks) if centred else np.zeros(X.shape[1]),
-            fit_intercept=bool(self.fit_intercept),
-        )
-
-    def _solve(
-        self,
-        objective: LinearObjective,
-        labels: WeightedLabels,
-        report: Report | None,
-        started: float,
-    ) -> tuple[Result, list[int]]:
-        """The result, and the columns that separate the classes if any do."""
-        detector = separation.Detector(objective, labels.weight)
-
-        def after_step(point: Point) -> bool:
-            if report is not None and report(point.value, lambda: _model(objective, labels, point)):
-                return True
-            return self.tol > 0 and detector.is_settled(point)
-
-        solver = _OTHER_SOLVER_NAMES.get(self.solver, self.solver)
-        settings = Settings(solver, self.tol, self.max_iter, self.precondition)
-        start = self._start(objective, labels)
-        result = minimise(objective, labels.totals, start, settings, after_step, started)
-        return result, detector.columns(result)
-
-    def _start(self, objective: LinearObjective, labels: WeightedLabels) -> Start:
-        null, null_value = np.zeros(objective.shape), math.log(len(labels.classes))
-        if self.fit_intercept:
-            shares = labels.totals / objective.total_weight
-            logs = np.log(shares)
-            null[-1] = logs if objective.n_scores > 1 else logs[1] - logs[0]
-            null_value = -shares.dot(logs)
-        if not (self.warm_start and hasattr(self, "coef_")):
-            return Start(null.ravel(), null_value, None)
-        if np.shape(self.coef_) != null[:-1].T.shape:
-            raise ValueError(
-                f"warm_start needs the classes and columns of the last fit: coef_ has shape "
-                f"{np.shape(self.coef_)}, and these data need {null[:-1].T.shape}."
-            )
-        return Start(null.ravel(), null_value, objective.parameters(self.coef_, self.intercept_))
-
-    def _warn(self, result: Result, separating: list[int]) -> None:
-        if separating:
-            names = getattr(self, "feature_names_in_", None)
-            warnings.warn(separation.separation_warning(separating, names), stacklevel=5)
-        elif result.status in (Status.MAX_ITER, Status.STALLED) and self.tol > 0:
-            remedy = "Raise max_iter." if result.status is Status.MAX_ITER else "Raise tol."
-            message = (
-                f"The fit did not converge in {result.n_iter} iterations: {result.status.value}."
-            )
-            warnings.warn(f"{message} {remedy}", ConvergenceWarning, stacklevel=5)
-
-
-def _model(objective: LinearObjective, labels: WeightedLabels, point: Point) -> dict[str, Any]:
-    coef, intercept = objective.coefficients(point.x)
-    return {"classes_": labels.classes, "coef_": coef, "intercept_": intercept}

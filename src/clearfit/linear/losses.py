@@ -4,6 +4,9 @@
                ℓ = ln(1 + e^z) − yz        ℓ′ = p − y             ℓ″ = p(1 − p)
     softmax    K scores, p_k = e^z_k / Σ e^z
                ℓ = ln Σ e^z − z_y          ℓ′_k = p_k − [k = y]   ℓ″ = diag(p) − ppᵀ
+    squared    ℓ = (z − y)²
+    hinges     with t = max(0, 1 − z) for y = 1 and max(0, 1 + z) for y = 0
+               squared: ℓ = t²             rounded: ℓ = t²/2μ up to t = μ, then t − μ/2
 
 1 − p is never found by subtraction, so a row that is almost certain keeps all its digits.
 
@@ -11,13 +14,40 @@ A tile is scratch space of shape (PLANES, K, rows). A loss works on the eight ro
 from `i` on; rows past the end of the data have weight zero.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from clearfit._runtime.jit import step
 from clearfit._runtime.simd import LANES, Vector, absolute, load, splat, store, total, where
 from clearfit._runtime.vector_maths import exp, log1p
 
-LOGISTIC, SOFTMAX = range(2)
+_LOGISTIC, _SOFTMAX, _SQUARED, _SQUARED_HINGE, _HINGE, _HINGE_GAP = range(6)
+
+
+class Loss(NamedTuple):
+    kind: int
+    bend: float  # The largest ℓ″.
+
+    @property
+    def is_likelihood(self) -> bool:
+        return self.kind in (_LOGISTIC, _SOFTMAX)
+
+
+LOGISTIC, SOFTMAX = Loss(_LOGISTIC, 0.25), Loss(_SOFTMAX, 0.5)
+SQUARED, SQUARED_HINGE = Loss(_SQUARED, 2.0), Loss(_SQUARED_HINGE, 2.0)
+
+
+def rounded_hinge(width: float) -> Loss:
+    return Loss(_HINGE, 1 / width)
+
+
+def hinge_gap(width: float) -> Loss:
+    """No loss, but each row's part in the duality gap at the optimum of `rounded_hinge(width)`."""
+    return Loss(_HINGE_GAP, 1 / width)
+
+
+HINGE = rounded_hinge(1e-100)
 
 # The planes of a tile: z, weight·ℓ′, the diagonal of weight·ℓ″, and what defines all of ℓ″.
 SCORE, SLOPE, BEND, STATE = range(4)
@@ -42,13 +72,38 @@ def sigmoids(z: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @step
-def logistic(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
-    sign = 1.0 - 2.0 * y
-    error = sign * load(tile, (SCORE, 0, i))  # The score of the wrong class.
+def differentiate(loss: Loss, tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
+    """Fill SLOPE and BEND, and return weight·ℓ."""
+    if loss.kind == _SOFTMAX:
+        return _softmax(tile, i, y, weight)
+    z, sign = load(tile, (SCORE, 0, i)), 1.0 - 2.0 * y
+    if loss.kind == _SQUARED:
+        value, slope, bend = (z - y) * (z - y), 2.0 * (z - y), splat(2.0)
+    else:
+        error = sign * z  # The score of the wrong class.
+        value, slope, bend = _logistic(error) if loss.kind == _LOGISTIC else _hinge(loss, error)
+        slope = slope * sign
+    store(tile, (SLOPE, 0, i), weight * slope)
+    store(tile, (BEND, 0, i), weight * bend)
+    return weight * value
+
+
+@step
+def _logistic(error: Vector) -> tuple[Vector, Vector, Vector]:
     wrong, right, odds = sigmoids(error)
-    store(tile, (SLOPE, 0, i), weight * wrong * sign)
-    store(tile, (BEND, 0, i), weight * wrong * right)
-    return weight * (log1p(odds) + where(error > 0.0, error, 0.0))
+    return log1p(odds) + where(error > 0.0, error, 0.0), wrong, wrong * right
+
+
+@step
+def _hinge(loss: Loss, error: Vector) -> tuple[Vector, Vector, Vector]:
+    t = where(error < -1.0, 0.0, 1.0 + error)
+    slope, bend = loss.bend * t, where(t > 0.0, loss.bend, 0.0)
+    if loss.kind == _SQUARED_HINGE:
+        return t * t, slope, bend
+    slope, bend = where(slope > 1.0, 1.0, slope), where(slope > 1.0, 0.0, bend)
+    if loss.kind == _HINGE_GAP:
+        return t * (1.0 - slope), slope, bend
+    return slope * (t - slope * (0.5 / loss.bend)), slope, bend
 
 
 @step
@@ -69,7 +124,7 @@ def exponentials(tile: np.ndarray, i: int) -> tuple[Vector, Vector]:
 
 
 @step
-def softmax(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
+def _softmax(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
     top, rest = exponentials(tile, i)
     share = 1.0 / (1.0 + rest)
     shortfall = splat(0.0)

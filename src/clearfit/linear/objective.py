@@ -18,7 +18,9 @@ import numpy as np
 from scipy import sparse
 
 from clearfit.blocks import Blocks
+from clearfit.blocks.block import Sums
 from clearfit.linear import passes
+from clearfit.linear.losses import Loss
 from clearfit.linear.sweep import mirror
 from clearfit.optim.inverse import diagonal_of
 from clearfit.optim.problem import Operator, Point
@@ -27,7 +29,7 @@ from clearfit.optim.problem import Operator, Point
 @dataclass
 class LinearObjective:
     blocks: Blocks
-    loss: int
+    loss: Loss
     n_scores: int
     total_weight: float
     l2: float  # λ
@@ -43,15 +45,24 @@ class LinearObjective:
         self._share[-1] *= self.fit_intercept
         self._ridge[-1] = 0
         self._ridge_diagonal = self._ridge * (1 - 1 / self.n_scores or 1)
+        self._latest: tuple[np.ndarray, Sums] | None = None
         self._at: tuple[Point, np.ndarray] | None = None
 
     def on(self, blocks: Blocks) -> Self:
         """The same objective, estimated from a weighted sample."""
         return replace(self, blocks=blocks)
 
+    def with_l2(self, l2: float) -> Self:
+        """Another penalty on the same rows. The latest point needs no new pass."""
+        other = replace(self, l2=l2)
+        other._latest = self._latest
+        return other
+
     def __call__(self, x: np.ndarray) -> Point:
         theta = x.reshape(self.shape)
-        summed, sums = self.blocks.sum(passes.gradient, self.loss, self.centre, theta)
+        if self._latest is None or self._latest[0] is not x:
+            self._latest = x, self.blocks.sum(passes.gradient, self.loss, self.centre, theta)
+        summed, sums = self._latest[1]
         sums = np.multiply(sums, self._share, order="C")
         pull = self._ridge * self._penalised(theta)
         value = summed / self.total_weight + 0.5 * x.dot(pull.ravel())
@@ -67,11 +78,14 @@ class LinearObjective:
 
         return multiply
 
-    def hessian(self, point: Point) -> np.ndarray:
-        """diag(p) − ppᵀ is the sum over pairs of p_k·p_m·(e_k − e_m)(e_k − e_m)ᵀ."""
-        width, n_scores = self.shape
-        pairs = self._grams(point, max(n_scores * (n_scores - 1) // 2, 1))
-        diagonal_of(pairs)[:] += self._ridge[:, 0] / n_scores
+    def hessian(self, point: Point, columns: np.ndarray | None = None) -> np.ndarray:
+        """H, or its part for the intercept and `columns`, outside which θ must be zero.
+
+        diag(p) − ppᵀ is the sum over pairs of p_k·p_m·(e_k − e_m)(e_k − e_m)ᵀ.
+        """
+        width, n_scores = self.shape[0] if columns is None else len(columns) + 1, self.n_scores
+        pairs = self._grams(point, max(n_scores * (n_scores - 1) // 2, 1), columns, width)
+        diagonal_of(pairs)[:] += self._ridge[-width:, 0] / n_scores
         if n_scores == 1:
             return pairs[0]
         later, earlier = np.tril_indices(n_scores, -1)
@@ -79,7 +93,7 @@ class LinearObjective:
         hessian[:, earlier, :, later] = hessian[:, later, :, earlier] = -pairs
         each = np.arange(n_scores)
         hessian[:, each, :, each] = -hessian.sum(axis=3).transpose(1, 0, 2)
-        return hessian.reshape(self.size, self.size)
+        return hessian.reshape(width * n_scores, -1)
 
     def class_hessian(self, point: Point, quanta: np.ndarray, k: int) -> np.ndarray:
         """Softmax class k's own block of the Hessian, from rows of curvature `quanta[k]`."""
@@ -114,10 +128,14 @@ class LinearObjective:
         theta = self._theta(point)
         return self.blocks.sum(passes.near_certain_rows, self.loss, self.centre, theta, doubt)[0]
 
-    def coefficients(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients (K, d) and intercepts (K,) in the user's terms."""
-        theta = self._penalised(x.reshape(self.shape))
-        return theta[:-1].T.copy(), theta[-1] - self.centre @ theta[:-1]
+    def coefficients(self, x: np.ndarray, balance: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients (K, d) and intercepts (K,) in the user's terms.
+
+        Softmax intercepts sum to zero over the classes, and with `balance` so do the coefficients.
+        """
+        theta = x.reshape(self.shape)
+        w = self._penalised(theta[:-1]) if balance else theta[:-1]
+        return w.T.copy(), self._penalised(theta[-1:] - self.centre @ w)[0]
 
     def parameters(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """The inverse of `coefficients`."""
@@ -134,31 +152,13 @@ class LinearObjective:
             self._at = point, point.x.reshape(self.shape)
         return self._at[1]
 
-    def _grams(self, point: Point, count: int) -> np.ndarray:
-        theta, width = self._theta(point), self.shape[0]
-        (upper,) = self.blocks.sum(passes.grams, self.loss, self.centre, theta, count)
+    def _grams(
+        self, point: Point, count: int, columns: np.ndarray | None, width: int
+    ) -> np.ndarray:
+        theta = self._theta(point)
+        (upper,) = self.blocks.sum(passes.grams, self.loss, self.centre, theta, count, columns)
         matrices = np.empty((count, width, width))
         mirror(upper, 1 / self.total_weight, matrices)
         if not self.fit_intercept:
             matrices[:, -1] = matrices[:, :, -1] = 0
         return matrices
-
-
-GLIMPSED_ROWS = 15
-# A sparse column is centred, at the price of a copy, if it varies by less than this share.
-OFFSET_SPREAD = 0.25
-
-
-def typical_row(blocks: Blocks) -> np.ndarray:
-    """A centre: the median of a few rows. A constant column becomes exactly zero."""
-    rows = blocks.glimpse(GLIMPSED_ROWS)
-    if not blocks.is_sparse:
-        return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
-    stored, counts = np.unique(rows.indices, return_counts=True)
-    full = stored[counts >= rows.shape[0]]
-    values = np.sort(rows[:, full].toarray(), axis=0)
-    low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
-    offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
-    centre = np.zeros(blocks.n_columns)
-    centre[full[offset]] = median[offset]
-    return centre

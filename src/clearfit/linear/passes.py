@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from clearfit._runtime.jit import frozen
 from clearfit._runtime.simd import LANES, padded
 from clearfit.blocks import Block, Csr, Rows
 from clearfit.linear import sweep as jobs
-from clearfit.linear.losses import PLANES
+from clearfit.linear.losses import PLANES, SQUARED, Loss
 from clearfit.linear.sweep import sweep
 
 TILE_VALUES = 2048  # Half of a small first-level cache.
@@ -19,6 +20,7 @@ MAX_TILE_ROWS = 256
 SPARSE_TILE_ROWS = 32
 GRAM_TILE_ROWS = 64  # Enough products to pay for each update of the matrix.
 GRAM_CALL_PRODUCTS = 1 << 30  # Some tens of milliseconds, so that Ctrl-C is answered.
+COPIED_VALUES = 1 << 16
 SMALL_STATE_BYTES = 1 << 17
 
 _NO_STATE = np.empty((0, 0))
@@ -26,21 +28,28 @@ _NO_PANELS = np.empty((0, 0, 0))
 
 
 def gradient(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """The summed loss, and its gradient and Hessian diagonal stacked as (2, d + 1, K)."""
-    return _sums(jobs.GRADIENT, block, loss, centre, theta, _NO_STATE)
+    return _sums(jobs.GRADIENT, block, loss, centre, theta, _NO_STATE, planes=2)
+
+
+def moments(block: Block, centre: np.ndarray) -> tuple[np.ndarray]:
+    """The weighted sums of [x − centre, 1] and of its squares, (2, d + 1)."""
+    zero, state = np.zeros((len(centre) + 1, 1)), np.empty((1, len(block.y)))
+    _, sums = _sums(jobs.CURVATURE, block, SQUARED, centre, zero, state, planes=2)
+    return (sums[:, :, 0] / SQUARED.bend,)
 
 
 def intercept_curvature(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray
 ) -> tuple[np.ndarray]:
     """The Hessian's entries between each coefficient and its own class's intercept."""
     return (_curvature(block, loss, centre, theta)[0].copy(),)
 
 
 def hessian_product(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, v: np.ndarray
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray, v: np.ndarray
 ) -> tuple[np.ndarray]:
     """The Hessian at θ times v."""
     _, sums = _sums(jobs.PRODUCT, block, loss, centre, v, _curvature(block, loss, centre, theta)[1])
@@ -48,7 +57,7 @@ def hessian_product(
 
 
 def near_certain_rows(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, doubt: float
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray, doubt: float
 ) -> tuple[int]:
     """How many times a row gives some class a probability below about `doubt`."""
     state = _curvature(block, loss, centre, theta)[1]
@@ -57,7 +66,7 @@ def near_certain_rows(
 
 
 def curved_rows(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, quanta: np.ndarray, k: int
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray, quanta: np.ndarray, k: int
 ) -> tuple[list[tuple[Any, np.ndarray]]]:
     """Rows, and their weights, that stand for the block in softmax class k's own curvature.
 
@@ -75,25 +84,52 @@ def curved_rows(
         return choices
 
     taken, bend = block.remember("curved rows", quanta, choose)[k]
-    X = _centred(block, centre)
+    X = centred_rows(block, centre)
     return ([(X[taken] - centre if isinstance(X, np.ndarray) else X.to_scipy()[taken], bend)],)
 
 
+def columns_and_curvature(
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray, columns: np.ndarray
+) -> tuple[list[tuple[Any, np.ndarray, np.ndarray]]]:
+    """Some centred columns as a sparse matrix, each row's state at θ, and the weights."""
+    X = centred_rows(block, centre)
+    part = (
+        X.take(columns, axis=1) - centre[columns]
+        if isinstance(X, np.ndarray)
+        else X.to_scipy()[:, columns]
+    )
+    return ([(sparse.csr_array(part), _curvature(block, loss, centre, theta)[1], block.weight)],)
+
+
 def grams(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, count: int
+    block: Block,
+    loss: Loss,
+    centre: np.ndarray,
+    theta: np.ndarray,
+    count: int,
+    columns: np.ndarray | None,
 ) -> tuple[np.ndarray]:
-    """The upper triangles of `count` matrices XᵀDX, padded."""
-    X, side = _centred(block, centre), padded(len(theta))
+    """The upper triangles of `count` matrices XᵀDX, padded.
+
+    Given `columns`, which must cover all non-zero coefficients, X is only those.
+    """
+    X, most_rows = centred_rows(block, centre), len(block.y)
+    if columns is not None:
+        centre, theta = centre[columns], theta[np.append(columns, -1)]
+        most_rows = COPIED_VALUES // len(theta) if isinstance(X, np.ndarray) else most_rows
+    side = padded(len(theta))
     out = np.zeros((count, side, side))
     tile = np.empty((PLANES, theta.shape[1], GRAM_TILE_ROWS))
     panels = np.empty((side // LANES, GRAM_TILE_ROWS, LANES))
     model = centre, arranged(X, theta[:-1].T), theta[-1]
-    rows = max(GRAM_CALL_PRODUCTS // out.size, GRAM_TILE_ROWS)
+    rows = max(min(GRAM_CALL_PRODUCTS // out.size, most_rows), GRAM_TILE_ROWS)
     for start in range(0, len(block.y), rows):
         span = slice(start, min(start + rows, len(block.y)))
         part = X[span] if isinstance(X, np.ndarray) else X.between(span.start, span.stop)
-        y, weight = block.y[span], block.weight[span]
-        sweep(jobs.GRAMS, loss, part, y, weight, *model, _NO_STATE, tile, panels, out)
+        if columns is not None:
+            part = _take_columns(part, columns)
+        per_row = block.y[span], block.weight[span], block.offset[span]
+        sweep(jobs.GRAMS, loss, part, *per_row, *model, _NO_STATE, tile, panels, out)
     return (out,)
 
 
@@ -110,10 +146,15 @@ def new_tile(X: object, n_scores: int) -> np.ndarray:
 
 
 def _sums(
-    job: int, block: Block, loss: int, centre: np.ndarray, theta: np.ndarray, state: np.ndarray
+    job: int,
+    block: Block,
+    loss: Loss,
+    centre: np.ndarray,
+    theta: np.ndarray,
+    state: np.ndarray,
+    planes: int = 1,
 ) -> tuple[float, np.ndarray]:
-    X, (width, n_scores) = _centred(block, centre), theta.shape
-    planes = 2 if job == jobs.GRADIENT else 1
+    X, (width, n_scores) = centred_rows(block, centre), theta.shape
     if isinstance(X, np.ndarray):
         out = np.zeros((planes, n_scores, padded(width)))
         sums = out.transpose(0, 2, 1)[:, :width]
@@ -122,11 +163,18 @@ def _sums(
         sums = out.reshape(planes, width, n_scores)
     model = centre, arranged(X, theta[:-1].T), theta[-1]
     tile = new_tile(X, n_scores)
-    return sweep(job, loss, X, block.y, block.weight, *model, state, tile, _NO_PANELS, out), sums
+    per_row = block.y, block.weight, block.offset
+    return sweep(job, loss, X, *per_row, *model, state, tile, _NO_PANELS, out), sums
+
+
+def _take_columns(X: Rows, columns: np.ndarray) -> Rows:
+    if isinstance(X, np.ndarray):
+        return frozen(X.take(columns, axis=1))
+    return Csr.from_scipy(X.to_scipy()[:, columns])
 
 
 def _curvature(
-    block: Block, loss: int, centre: np.ndarray, theta: np.ndarray
+    block: Block, loss: Loss, centre: np.ndarray, theta: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Xᵀ·BEND at θ, and each row's state. Kept for later passes unless large beside the rows."""
 
@@ -140,7 +188,7 @@ def _curvature(
     return block.remember("curvature", theta, compute)
 
 
-def _centred(block: Block, centre: np.ndarray) -> Rows:
+def centred_rows(block: Block, centre: np.ndarray) -> Rows:
     """Dense kernels subtract the centre themselves. Sparse rows need a copy, if there is one."""
     X = block.X
     if isinstance(X, np.ndarray):

@@ -12,7 +12,7 @@ from clearfit.linear import curvature
 from clearfit.linear.objective import LinearObjective
 from clearfit.optim import Newton, Point, wolfe
 from clearfit.optim.preconditioner import Approximation
-from clearfit.optim.problem import curvature_change
+from clearfit.optim.problem import Operator, curvature_change
 
 # Costs are in passes over all rows; work is in the unit of `blocks.memory`.
 NEWTON_COST = 3.0  # Up to here, a fresh exact Hessian at every step is the quickest method.
@@ -31,6 +31,8 @@ START_ROWS_PER_UNKNOWN = 40
 LEAST_SAMPLE = 4000
 FAITHFUL = 3.0  # A sample is dropped if it misjudges a column's curvature by more than this factor.
 START_ITERATIONS = 8
+GLIMPSED_ROWS = 64
+OUTLYING = 1e3  # Times the curvature that a column's typical value would give.
 
 
 class Plan:
@@ -40,6 +42,7 @@ class Plan:
         self.objective = objective
         self._pass = curvature.pass_work(objective)
         self._sample: LinearObjective | None = None
+        self._sampled = self._vetted = self._has_outliers = False
         self._sample_rows = self._rows_worth_sampling()
         exact = self._exact_cost(self._sample_rows)
         fits = objective.size**2 <= MAX_MATRIX_ENTRIES
@@ -50,6 +53,11 @@ class Plan:
         ):
             self.kind = "by class"
 
+    def move_to(self, objective: LinearObjective) -> None:
+        """Serve another penalty on the same rows."""
+        self.objective = objective
+        self._sample = self._sample and self._sample.with_l2(objective.l2)
+
     def best_solver(self) -> str:
         if self.kind != "exact":
             return "newton-cg"
@@ -59,7 +67,8 @@ class Plan:
 
     def draw_sample(self, class_weights: np.ndarray) -> None:
         objective, rows = self.objective, self._sample_rows
-        if self.kind == "exact" and rows < objective.blocks.n_rows:
+        if not self._sampled and self.kind == "exact" and rows < objective.blocks.n_rows:
+            self._sampled = True
             # Halfway to equal classes: a rare one tells more per row, but is not everything.
             shares = np.sqrt(class_weights) / np.sqrt(class_weights).sum()
             self._sample = objective.on(objective.blocks.sample(rows * shares / class_weights))
@@ -80,6 +89,10 @@ class Plan:
 
     def approximate(self, point: Point, spent: float) -> Approximation:
         objective = self.objective
+        if not self._vetted and (self.kind != "exact" or self._wait()):
+            self._vetted = True
+            if objective.size**2 <= MAX_MATRIX_ENTRIES and has_far_outliers(objective, point):
+                self.kind, self._has_outliers = "exact", True
         if self._wait() <= spent and self._sample is not None:
             seen = self._sample(point.x).curvature
             if curvature_change(seen, point.curvature) > FAITHFUL:
@@ -93,8 +106,13 @@ class Plan:
         inverse = curvature.exact_inverse(objective, point, self._sample)
         return Approximation(inverse, self._cost(), whole=True)
 
+    def fixed_inverse(self, point: Point) -> Operator:
+        """The best inverse Hessian that is affordable at once, for a method that keeps it."""
+        return self.approximate(point, math.inf if self.affords_exact else 0.0).solve
+
     def _wait(self) -> float:
-        return cost / 2 if (cost := self._cost()) > EARLY_COST else 0.0
+        cost = self._cost()
+        return cost / 2 if cost > EARLY_COST and not self._has_outliers else 0.0
 
     def _cost(self) -> float:
         if self.kind == "exact":
@@ -115,6 +133,24 @@ class Plan:
         rows = n_rows * min(SAMPLE_COST / self._exact_cost(n_rows), 1 / 16)
         rows = max(rows, LEAST_ROWS_PER_UNKNOWN * self.objective.size, LEAST_SAMPLE)
         return int(rows) if rows <= n_rows / 4 else n_rows
+
+
+def has_far_outliers(objective: LinearObjective, point: Point) -> bool:
+    """Whether a few rows, such as a 99999999 for "missing", hold most of a column's curvature.
+
+    Such a row is stiff in only a few directions. Any matrix but the whole Hessian takes it for
+    stiff in others too, and so cannot see how far the optimum still is.
+    """
+    assert point.curvature is not None
+    rows = objective.blocks.glimpse(GLIMPSED_ROWS)
+    squares = np.sort(
+        ((rows.toarray() if objective.blocks.is_sparse else rows) - objective.centre) ** 2, axis=0
+    )
+    filled = np.count_nonzero(squares, axis=0)
+    typical = squares[len(squares) - 1 - filled // 2, np.arange(len(filled))]
+    bend = point.curvature.reshape(objective.shape)[:-1].max(axis=1)
+    usual = objective.loss.bend * typical + objective.l2 / objective.total_weight
+    return bool((bend > OUTLYING * usual)[filled > 2].any())
 
 
 def newton_direction(objective: LinearObjective) -> Newton:

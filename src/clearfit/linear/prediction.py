@@ -59,8 +59,12 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
 
 def _parameters(model: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
     """Users may set these attributes themselves, and the kernel checks no shape."""
-    coef = np.asarray(model.coef_, np.float64)
-    intercept = np.array(model.intercept_, np.float64, ndmin=1)
+    coef = np.asarray(
+        model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_, float
+    )
+    intercept = np.array(model.intercept_, np.float64)
+    if intercept.ndim == 0:
+        intercept = np.full(len(coef), intercept)
     if intercept.ndim != 1 or coef.shape != (len(intercept), n_columns) or not coef.size:
         raise ValueError(
             f"coef_ of shape {coef.shape} and intercept_ of shape {intercept.shape} "

@@ -28,6 +28,7 @@ FLAT = 1e-10  # A change of the loss, as a share of it, that counts as none.
 SLOPE_LEFT = 0.1  # A Newton step near a true optimum leaves almost none of its slope.
 CURVATURE_LEFT = 0.7
 FADED = (1e-5, 1e-8, 1e-11)  # Shares of the curvature at zero. Far outliers also make it fade.
+FAR = 1e9
 MAX_UNKNOWNS = 2000  # For the search among faded directions, which takes their cube.
 NAMED_SHARE = 0.25  # Of the largest column's part in the separating direction.
 MOST_NAMED = 8
@@ -53,21 +54,19 @@ def separation_message(names: Sequence[str]) -> str:
 def separation_warning(columns: Sequence[int], names: Sequence[str] | None) -> SeparationWarning:
     named = [str(j) if names is None else repr(names[j]) for j in columns]
     remedies = (
-        "Use a penalty (a finite C), drop a column that gives the answer away, "
+        "Use a penalty (a finite C, or penalty='firth'), drop a column that gives the answer away, "
         "or merge categories that have only one outcome."
     )
     return SeparationWarning(f"{separation_message(named)} {remedies}", columns)
 
 
 class Detector:
-    """Watches one fit. A penalised objective always has an optimum."""
+    """Watches one unpenalised fit."""
 
     def __init__(self, objective: LinearObjective, weight: np.ndarray | None) -> None:
         self._objective = objective
-        self._lightest_row = 0.0
-        if not objective.l2:
-            lightest = 1.0 if weight is None else weight.min(where=weight > 0, initial=np.inf)
-            self._lightest_row = lightest / objective.total_weight
+        lightest = 1.0 if weight is None else weight.min(where=weight > 0, initial=np.inf)
+        self._lightest_row = lightest / objective.total_weight
 
     def is_settled(self, point: Point) -> bool:
         """Whether the separation is complete, and by so much that no further step is of use."""
@@ -76,7 +75,7 @@ class Detector:
     def columns(self, result: Result) -> list[int]:
         """The columns behind a separation, or none if the fit has an optimum."""
         objective = self._objective
-        if objective.l2 or (direction := self._direction(result)) is None:
+        if (direction := self._direction(result)) is None:
             return []
         at_zero = objective(np.zeros(objective.size)).curvature
         assert at_zero is not None
@@ -88,9 +87,15 @@ class Detector:
     def _direction(self, result: Result) -> np.ndarray | None:
         if result.point.value < math.log(2) * self._lightest_row:
             return result.point.x
+        if not result.converged and self._classifies_all(result.point):
+            return result.point.x
         if self._is_running_off(result.previous, result.point):
             return result.point.x - result.previous.x
         return None if result.status is Status.STOPPED else self._faded_part(result.point)
+
+    def _classifies_all(self, point: Point) -> bool:
+        """A slow method may have put every row on its side long before the loss is small."""
+        return self._objective(point.x * FAR).value < math.log(2) * self._lightest_row
 
     def _is_running_off(self, before: Point, after: Point) -> bool:
         step = after.x - before.x

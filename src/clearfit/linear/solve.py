@@ -1,79 +1,194 @@
-"""From an objective to its minimum: the start, the method and the curvature behind it."""
+"""From a problem to its minimum: the start, the method and the curvature behind it."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from clearfit import optim
+from clearfit.linear import hinge
+from clearfit.linear.l1 import ElasticNet, ProximalNewton
+from clearfit.linear.losses import HINGE, SQUARED
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.plan import Plan, newton_direction
-from clearfit.optim import LBFGS, Method, NewtonCG, Point, descend, wolfe
-from clearfit.optim.driver import ROUNDING_GAP, Callback, Result
+from clearfit.linear.problem import Problem, Settings, null_model
+from clearfit.linear.standardising import column_moments, standardiser
+from clearfit.linear.stochastic import METHODS as STOCHASTIC
+from clearfit.linear.stochastic import Epochs, Stream
+from clearfit.optim import DivergenceError, Method, Point, Result, Status, wolfe
+from clearfit.optim.driver import Callback
+from clearfit.optim.first_order import stable_rate
+from clearfit.optim.line_search import CG_FLATNESS
 from clearfit.optim.preconditioner import Preconditioner
+from clearfit.optim.problem import Objective
+from clearfit.optim.trail import ROUNDING_GAP
 
-SOLVERS = ("auto", "newton", "lbfgs", "newton-cg")
+SOLVERS = ("auto", "newton", "lbfgs", "newton-cg", "bfgs", "cg", "gd", *STOCHASTIC)
+
 LEAST_CURVATURE = 1e-280
+ZERO_LOSS = 1e-14  # Below this share of the null model's loss, a fit counts as exact.
+NOISE_TOL = 1e-4  # The noise of batches makes a smaller gap impractical.
 
 
-def methods(plan: Plan, solver: str, tol: float, precondition: bool) -> list[Method]:
-    objective = plan.objective
-    shared = Preconditioner(plan.approximate)
-    newton_cg = NewtonCG(objective.hessian_product, shared)
-    own = shared if precondition else None
-    if solver == "newton":
-        first = Method(newton_direction(objective), wolfe, tol)
-    elif solver == "newton-cg":
-        first = Method(NewtonCG(objective.hessian_product, own, tol), wolfe, tol)
-    else:
-        first = Method(LBFGS(own), wolfe, tol, confirm=newton_cg)
-    if objective.l2 or not tol or not precondition:
-        return [first]
-    last = newton_direction(objective) if plan.affords_exact or solver == "newton" else newton_cg
-    return [first, Method(last, wolfe, min(tol, ROUNDING_GAP))]
+class Solver:
+    """Minimises one problem. Raises FloatingPointError if the data give NaN or infinity."""
 
+    def __init__(
+        self,
+        problem: Problem,
+        objective: LinearObjective,
+        settings: Settings,
+        callback: Callback | None = None,
+        started: float | None = None,
+        plan: Plan | None = None,
+    ) -> None:
+        self.problem, self.objective, self.settings = problem, objective, settings
+        self.callback, self.started = callback, started
+        self.plan = plan or Plan(objective)
+        self.stream: Stream | None = None
+        self._null, self._null_value = null_model(problem, objective)
 
-class Settings(NamedTuple):
-    solver: str
-    tol: float
-    max_iter: int
-    precondition: bool
+    def minimise(self, warm: np.ndarray | None) -> Result:
+        problem, settings = self.problem, self.settings
+        if problem.firth:
+            from clearfit.linear.firth import minimise_firth
 
+            start = self._first_point(self.objective, warm).x
+            about = settings.tol, settings.max_iter, self.callback, self.started
+            return minimise_firth(self.objective, start, *about)
+        if problem.l1:
+            objective = ElasticNet(self.objective, problem.l1, problem.l2)
+            newton = ProximalNewton(objective)
+            method = Method(newton, newton.search, settings.tol)
+            return self._descend(objective, self._first_point(objective, warm), [method])
+        if settings.solver in STOCHASTIC:
+            return self._by_epochs(warm)
+        if problem.loss is HINGE:
+            return hinge.minimise(self.objective, settings, self._with_rounded_hinge, warm)
+        return self._deterministic(warm)
 
-class Start(NamedTuple):
-    """The best model that ignores X, its value, and the user's own start if there is one."""
+    def one_pass(self, warm: np.ndarray | None, stream: Stream | None) -> Result:
+        """A stochastic solver's single pass over rows that are new to `stream`."""
+        start = self._checked(
+            self.objective(np.zeros(self.objective.size) if warm is None else warm)
+        )
+        epochs = Epochs(self.objective, self.settings, start, stream)
+        self.stream = epochs.stream
+        method = Method(optim.GradientDescent(1.0), epochs.streamed, tol=0.0, monotone=False)
+        result = self._descend(self.objective, start, [method], max_iter=1)
+        return self._unless_diverged(result, epochs.safe_rate)
 
-    null: np.ndarray
-    null_value: float
-    warm: np.ndarray | None
+    def _deterministic(self, warm: np.ndarray | None) -> Result:
+        objective, settings, plan = self.objective, self.settings, self.plan
+        solver = plan.best_solver() if settings.solver == "auto" else settings.solver
+        samples = solver in ("newton", "lbfgs", "newton-cg")
+        if samples and settings.max_iter and not settings.is_textbook:
+            plan.draw_sample(self.problem.weight_totals())
+        start = self._first_point(objective, warm)
+        shared = Preconditioner(plan.approximate)
+        newton_cg = optim.NewtonCG(objective.hessian_product, shared)
+        methods = [self._method(solver, start, shared)._replace(confirm=newton_cg)]
+        if self.problem.is_plain and settings.tol and not settings.is_textbook:
+            exact = plan.affords_exact or solver == "newton"
+            finish = newton_direction(objective) if exact else newton_cg
+            methods.append(Method(finish, wolfe, min(settings.tol, ROUNDING_GAP)))
+        result = self._descend(objective, start, methods)
+        rate = settings.learning_rate
+        if rate and objective.loss is SQUARED and _ends_rising(result):
+            result = result._replace(status=Status.DIVERGED)  # A quadratic never recovers.
+        return self._unless_diverged(result, lambda: stable_rate(rate or 1.0, result))
 
+    def _method(self, solver: str, start: Point, shared: Preconditioner) -> Method:
+        objective, settings, tol = self.objective, self.settings, self.settings.tol
+        own = shared if settings.precondition else None
+        if solver == "newton":
+            return Method(newton_direction(objective), wolfe, tol)
+        if solver == "newton-cg":
+            return Method(optim.NewtonCG(objective.hessian_product, own, tol), wolfe, tol)
+        if solver == "lbfgs":
+            return Method(optim.LBFGS(own), wolfe, tol)
+        # The other methods run in fixed variables: standardised for a rate, else also decorrelated.
+        rate, solve = settings.learning_rate, np.asarray
+        if settings.precondition and rate:
+            solve = standardiser(objective, column_moments(objective), centred=True).solve()
+        elif settings.precondition:
+            solve = self.plan.fixed_inverse(start)
+        if solver == "bfgs":
+            return Method(optim.BFGS(solve), wolfe, tol)
+        if solver == "cg":
+            hessian = objective.hessian_product if objective.loss is SQUARED else None
+            search = partial(wolfe, flatness=CG_FLATNESS)
+            return Method(optim.ConjugateGradient(solve, hessian), search, tol)
+        step_rule = optim.full_step if rate else optim.backtracking
+        return Method(optim.GradientDescent(rate, solve), step_rule, tol, monotone=not rate)
 
-def minimise(
-    objective: LinearObjective,
-    class_weights: np.ndarray,
-    start: Start,
-    settings: Settings,
-    callback: Callback | None,
-    started: float,
-) -> Result:
-    """Raises FloatingPointError if the data give NaN or infinity."""
-    plan = Plan(objective)
-    solver = plan.best_solver() if settings.solver == "auto" else settings.solver
-    if settings.precondition and settings.max_iter:
-        plan.draw_sample(class_weights)
-        point = _first_point(plan, start)
-    else:
-        point = objective(np.zeros(objective.size) if start.warm is None else start.warm)
-    if not point.is_finite():
-        raise FloatingPointError
-    assert point.curvature is not None
-    if not objective.l2 and point.gradient[point.curvature < LEAST_CURVATURE].any():
-        raise ValueError("X has a column so small that its squares vanish. Rescale that column.")
-    chain = methods(plan, solver, settings.tol, settings.precondition)
-    return descend(objective, point, chain, settings.max_iter, callback, started)
+    def _by_epochs(self, warm: np.ndarray | None) -> Result:
+        objective, settings = self.objective, self.settings
+        start = self._first_point(objective, warm)
+        epochs = Epochs(objective, settings, start, None)
+        self.stream = epochs.stream
+        tol = max(settings.tol, NOISE_TOL) if settings.tol else 0.0
+        # Only a gauge of the gap: the epochs find their own way.
+        gauge = optim.GradientDescent(1 / min(objective.loss.bend, 2.0), epochs.scaling.solve())
+        judged = (
+            replace(objective, loss=hinge.FOR_JUDGING) if objective.loss is HINGE else objective
+        )
+        newton_cg = optim.NewtonCG(judged.hessian_product, Preconditioner(Plan(judged).approximate))
+        method = Method(gauge, epochs, tol, newton_cg, monotone=False)
+        return self._unless_diverged(self._descend(objective, start, [method]), epochs.safe_rate)
 
+    def _with_rounded_hinge(
+        self, objective: LinearObjective, settings: Settings, warm: np.ndarray | None
+    ) -> Result:
+        problem = self.problem._replace(loss=objective.loss)
+        return Solver(problem, objective, settings, self.callback, self.started).minimise(warm)
 
-def _first_point(plan: Plan, start: Start) -> Point:
-    """A start from a sample or an earlier fit is kept only if it beats the null model."""
-    guess = plan.sample_optimum(start.null) if start.warm is None else start.warm
-    if guess is not None and (point := plan.objective(guess)).value <= start.null_value:
+    def _first_point(self, objective: Objective, warm: np.ndarray | None) -> Point:
+        """A start from a sample or an earlier fit is kept only if it beats the null model."""
+        if self.settings.is_textbook or not self.settings.max_iter:
+            return self._checked(objective(np.zeros(len(self._null)) if warm is None else warm))
+        guess = self.plan.sample_optimum(self._null) if warm is None else warm
+        if guess is not None and (point := objective(guess)).value <= self._null_value:
+            return self._checked(point)
+        return self._checked(objective(self._null))
+
+    def _checked(self, point: Point) -> Point:
+        if not point.is_finite():
+            raise FloatingPointError
+        assert point.curvature is not None
+        smooth = self.problem.loss.is_likelihood or self.problem.loss is SQUARED
+        if (
+            smooth
+            and self.problem.is_plain
+            and point.gradient[point.curvature < LEAST_CURVATURE].any()
+        ):
+            raise ValueError(
+                "X has a column so small that its squares vanish. Rescale that column."
+            )
         return point
-    return plan.objective(start.null)
+
+    def _descend(
+        self, objective: Objective, start: Point, methods: list[Method], max_iter: int | None = None
+    ) -> Result:
+        return optim.descend(
+            objective,
+            start,
+            methods,
+            max_iter or self.settings.max_iter,
+            self.callback,
+            self.started,
+            floor=0.0 if self.problem.loss.is_likelihood else ZERO_LOSS * self._null_value,
+            record_path=self.settings.record_path,
+        )
+
+    def _unless_diverged(self, result: Result, stable: Any) -> Result:
+        rate = self.settings.learning_rate
+        if result.status is Status.DIVERGED and rate:
+            raise DivergenceError(rate, stable(), result.history)
+        return result
+
+
+def _ends_rising(result: Result) -> bool:
+    loss = result.history.loss
+    return loss[-1] > loss[0] * (1 + 1e-9) and loss[-1] > result.previous.value

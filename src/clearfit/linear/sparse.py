@@ -20,19 +20,23 @@ _ONE, _TWO = np.uint64(1), np.uint64(2)
 def scores(
     X: Csr, centre: np.ndarray, coef: np.ndarray, start: int, stop: int, tile: np.ndarray
 ) -> None:
-    starts, columns, values, _ = X
-    n_scores = tile.shape[1]
     for i in range(stop - start):
-        first, end = starts[start + i], starts[start + i + 1]
-        if n_scores == 1:
-            tile[SCORE, 0, i] = _dot(columns, values, first, end, coef)
-            continue
-        for k in range(0, n_scores, LANES):
-            z, left = splat(0.0), n_scores - k
-            for p in range(first, end):
-                z += values[p] * load_first(coef, columns[p] * n_scores + k, left)
-            for m in range(left if left < LANES else LANES):
-                tile[SCORE, k + m, i] = lane(z, m)
+        row_scores(X, start + i, coef, tile, i)
+
+
+@step
+def row_scores(X: Csr, row: int, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
+    starts, columns, values, _ = X
+    first, end, n_scores = starts[row], starts[row + 1], tile.shape[1]
+    if n_scores == 1:
+        tile[SCORE, 0, i] = _dot(columns, values, first, end, coef)
+        return
+    for k in range(0, n_scores, LANES):
+        z, left = splat(0.0), n_scores - k
+        for p in range(first, end):
+            z += values[p] * load_first(coef, columns[p] * n_scores + k, left)
+        for m in range(left if left < LANES else LANES):
+            tile[SCORE, k + m, i] = lane(z, m)
 
 
 @step

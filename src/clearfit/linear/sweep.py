@@ -20,10 +20,10 @@ from clearfit._runtime.simd import (
 )
 from clearfit.blocks import Rows
 from clearfit.linear import dense, losses, sparse
-from clearfit.linear.losses import BEND, LOGISTIC, SCORE, SLOPE, STATE
+from clearfit.linear.losses import BEND, SCORE, SLOPE, STATE, Loss
 
 # Jobs for `sweep`, with X standing for [X 1]:
-GRADIENT = 0  # Xᵀ·SLOPE, and the Hessian's diagonal
+GRADIENT = 0  # Xᵀ·SLOPE; here and next, a second plane of sums gets the Hessian's diagonal
 CURVATURE = 1  # Xᵀ·BEND, and the per-row state that PRODUCT reads
 PRODUCT = 2  # Hv, where v takes the place of the coefficients
 GRAMS = 3  # XᵀDX with D = BEND, or for each pair of classes k < m with D = weight·p_k·p_m
@@ -36,10 +36,11 @@ _gram = by_storage(dense.gram, Csr=sparse.gram)
 @kernel
 def sweep(
     job: int,
-    loss: int,
+    loss: Loss,
     X: Rows,
     y: np.ndarray,
     weight: np.ndarray,
+    offset: np.ndarray,
     centre: np.ndarray,
     coef: np.ndarray,
     intercept: np.ndarray,
@@ -57,12 +58,13 @@ def sweep(
         if job == PRODUCT:
             _apply_curvature(weight, state, start, stop, tile)
         else:
-            summed_loss += _differentiate(loss, y, weight, start, stop, tile)
+            add_offset(offset, start, stop, tile)
+            summed_loss += differentiate(loss, y, weight, start, stop, tile)
         if job == CURVATURE:
             _keep_state(tile, start, stop, state)
         if job != GRAMS:
             plane = BEND if job == CURVATURE else SLOPE
-            _accumulate(X, centre, start, stop, tile, plane, job == GRADIENT, sums)
+            _accumulate(X, centre, start, stop, tile, plane, len(sums) == 2, sums)
             continue
         for index in range(len(sums)):
             if tile.shape[1] > 1:
@@ -90,16 +92,20 @@ def add_intercept(intercept: np.ndarray, count: int, tile: np.ndarray) -> None:
 
 
 @step
-def _differentiate(
-    loss: int, y: np.ndarray, weight: np.ndarray, start: int, stop: int, tile: np.ndarray
+def add_offset(offset: np.ndarray, start: int, stop: int, tile: np.ndarray) -> None:
+    for at in range(start, stop if len(offset) else start, LANES):
+        here = (SCORE, 0, at - start)
+        store(tile, here, load(tile, here) + load_first(offset, at, stop - at))
+
+
+@step
+def differentiate(
+    loss: Loss, y: np.ndarray, weight: np.ndarray, start: int, stop: int, tile: np.ndarray
 ) -> float:
     summed = splat(0.0)
     for at in range(start, stop, LANES):
         targets, weights = load_first(y, at, stop - at), _row_weights(weight, at, stop)
-        if loss == LOGISTIC:
-            summed += losses.logistic(tile, at - start, targets, weights)
-        else:
-            summed += losses.softmax(tile, at - start, targets, weights)
+        summed += losses.differentiate(loss, tile, at - start, targets, weights)
     return total(summed)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearfit.optim.preconditioner import Preconditioner
-from clearfit.optim.problem import Point, Proposal
+from clearfit.optim.problem import Point, Proposal, secant_scale
 
 TOLERATED_MISFIT = 2.0  # In doublings of γ.
 
@@ -63,9 +63,7 @@ class LBFGS:
         return r
 
     def _gamma(self) -> float:
-        """The scale at which M⁻¹ best fits the newest pair."""
         if not self._pairs:
             return 1.0
-        _, y, sy = self._pairs[-1]
-        size = y.dot(self._preconditioner.solve(y))
-        return sy / size if size > 0 and sy / size > 0 else 1.0
+        s, y, _ = self._pairs[-1]
+        return secant_scale(s, y, self._preconditioner.solve)

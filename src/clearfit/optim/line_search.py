@@ -1,7 +1,7 @@
-"""The step rule: how far to go along a descent direction d.
+"""Step rules: how far to go along a descent direction d.
 
-Write φ(t) = f(x + t·d), so that the slope φ′(0) = gᵀd is negative. Starting from t = 1, look for
-a step that meets Wolfe's two conditions:
+Write φ(t) = f(x + t·d), so that the slope φ′(0) = gᵀd is negative. Starting from t = 1,
+`backtracking` looks for a step that meets the first condition, and `wolfe` for both:
 
     Armijo      φ(t) ≤ φ(0) + c₁·t·φ′(0)     it lowers f enough, which is what damps Newton
     curvature   |φ′(t)| ≤ c₂·|φ′(0)|         it is not needlessly short
@@ -15,6 +15,8 @@ import numpy as np
 from clearfit.optim.problem import Objective, Point
 
 ARMIJO = 1e-4
+CG_FLATNESS = 0.1  # Conjugate directions need nearly exact line minima.
+MAX_HALVINGS = 200
 MAX_TRIALS = 40
 GROWTH = 4.0
 # Values of f that differ by less than this share are equal as far as rounding can tell.
@@ -25,6 +27,21 @@ class _Trial(NamedTuple):
     t: float
     point: Point
     slope: float
+
+
+def full_step(objective: Objective, point: Point, step: np.ndarray) -> Point:
+    return objective(point.x + step)
+
+
+def backtracking(objective: Objective, point: Point, step: np.ndarray) -> Point | None:
+    """Halve the step until Armijo's condition holds."""
+    origin = _Trial(0.0, point, point.gradient.dot(step))
+    for halvings in range(MAX_HALVINGS if origin.slope <= 0 else 0):
+        t = 0.5**halvings
+        there = objective(point.x + t * step)
+        if _lowers_enough(origin, _Trial(t, there, there.gradient.dot(step))):
+            return there
+    return None
 
 
 def wolfe(

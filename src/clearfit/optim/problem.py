@@ -16,10 +16,12 @@ class Point(NamedTuple):
     value: float
     gradient: np.ndarray
     curvature: np.ndarray | None = None  # The Hessian's diagonal, where it comes cheaply.
+    # Where f has kinks, `gradient` is its shortest subgradient, and this is its smooth part's.
+    smooth_gradient: np.ndarray | None = None
 
     def is_finite(self) -> bool:
-        derivatives = self.gradient if self.curvature is None else self.curvature
-        return math.isfinite(self.value + derivatives.sum())
+        curvature = 0.0 if self.curvature is None else self.curvature.sum()
+        return math.isfinite(self.value + self.gradient.sum() + curvature)
 
 
 Objective = Callable[[np.ndarray], Point]
@@ -42,6 +44,12 @@ class Direction(Protocol):
 StepRule = Callable[[Objective, Point, np.ndarray], Point | None]
 
 _TINY = np.finfo(float).tiny
+
+
+def secant_scale(s: np.ndarray, y: np.ndarray, solve: Operator) -> float:
+    """The γ for which γM⁻¹ best maps a change of gradient y to its step s. Otherwise 1."""
+    size = y.dot(solve(y))
+    return scale if size > 0 and (scale := s.dot(y) / size) > 0 else 1.0
 
 
 def curvature_ratio(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray:

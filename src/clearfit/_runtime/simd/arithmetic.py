@@ -113,7 +113,9 @@ def absolute(_: Any, v: Any) -> Any:
 
 @intrinsic
 def sqrt(_: Any, v: Any) -> Any:
-    return vector(v), _plain(lambda builder, v: call(builder, "llvm.sqrt.v8f64", DOUBLES, v))
+    """Of a vector or of one double."""
+    name = "llvm.sqrt.v8f64" if v == vector else "llvm.sqrt.f64"
+    return v(v), _plain(lambda builder, v: call(builder, name, v.type, v))
 
 
 @intrinsic

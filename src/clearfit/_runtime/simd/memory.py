@@ -59,6 +59,12 @@ class _Place:
             lanes = first_lanes(builder, count)
             call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), v, address, INT32(1), lanes)
 
+    def prefetch(self, offset: int) -> None:
+        builder = self.builder
+        address = builder.gep(builder.bitcast(self.item, cgutils.voidptr_t), [INT32(offset)])
+        read, keep, data = INT32(0), INT32(3), INT32(1)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+
     def row_offsets(self) -> list[Any]:
         length = self.row_length
         return [self.builder.mul(length, length.type(row)) for row in range(LANES)]
@@ -134,15 +140,17 @@ def store_square(_: Any, array: Any, index: Any, rows: Any) -> Any:
 
 
 @intrinsic
+def prefetch_line(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]`, of any type, into the cache. Harmless past the end."""
+    return types.void(array, index), _at_place(lambda place: place.prefetch(0))
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to bring 64 values from `array[index]` on into the cache. Harmless past the end."""
+    """`prefetch_line` for as many values as a square has."""
 
     def emit(place: _Place) -> None:
-        builder, line = place.builder, 64
-        start = builder.bitcast(place.item, cgutils.voidptr_t)
-        read, keep, data = INT32(0), INT32(3), INT32(1)
-        for offset in range(0, LANES * array.dtype.bitwidth, line):
-            address = builder.gep(start, [INT32(offset)])
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
+        for offset in range(0, LANES * array.dtype.bitwidth, 64):
+            place.prefetch(offset)
 
     return types.void(array, index), _at_place(emit)

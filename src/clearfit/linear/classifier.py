@@ -1,0 +1,115 @@
+"""What linear classifiers share once they have coefficients."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from clearfit._estimator.fitting import CallbackSupportMixin
+from clearfit._estimator.inputs import Labels, check_labels
+from clearfit.linear.iterative import Coefficients, Describe, Fit
+from clearfit.linear.prediction import BEST_CLASS, SCORES, linear_output
+from clearfit.optim import History, Status
+
+# How far the score of a class with no weight lies below the others'. e^−100 is 4e-44.
+ABSENT = 100.0
+
+
+class LinearClassifier(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
+    classes_: np.ndarray
+    coef_: Any
+    intercept_: np.ndarray
+    class_weight: Any
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The score of the second class (n,), or one score for each class (n, K)."""
+        scores = linear_output(self, X, SCORES)
+        return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score. A tie goes to the first."""
+        best = linear_output(self, X, BEST_CLASS)
+        return self.classes_.take(best.ravel().astype(np.intp))
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        check_is_fitted(self)
+        self.coef_ = self._coefficients()[0]
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _coefficients(self) -> Coefficients:
+        return self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_, self.intercept_
+
+    def _warm(self, totals: np.ndarray) -> Coefficients | None:
+        resumes = getattr(self, "warm_start", False) and hasattr(self, "coef_") and totals.all()
+        return self._coefficients() if resumes else None
+
+    def _chunk_labels(self, y: Any, n_rows: int, classes: Any) -> Labels:
+        """For `partial_fit`: a chunk's labels among all the classes."""
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
+            )
+        found = check_labels(self, y, n_rows, may_be_few=True)
+        known = getattr(self, "classes_", None)
+        if classes is None and known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        classes = known if classes is None else np.unique(classes)
+        if known is not None and not np.array_equal(classes, known):
+            raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
+        place = {label: code for code, label in enumerate(classes.tolist())}
+        if strangers := [label for label in found.classes.tolist() if label not in place]:
+            raise ValueError(f"y holds {strangers}, which are not in classes={classes.tolist()}.")
+        codes = np.array([place[label] for label in found.classes.tolist()])[
+            found.codes.astype(np.intp)
+        ]
+        return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
+
+
+def sole_class_fit(n_columns: int) -> Fit:
+    """When one class has all the weight there is nothing to solve."""
+    history = History(*np.zeros((3, 1)))
+    return Fit(np.zeros((1, n_columns)), np.zeros(1), Status.CONVERGED, history)
+
+
+def describer(classes: np.ndarray, present: np.ndarray) -> Describe:
+    def describe(coef: np.ndarray, intercept: np.ndarray) -> dict[str, Any]:
+        coef, intercept = with_absent_classes(coef, intercept, present)
+        return {"classes_": classes, "coef_": coef, "intercept_": intercept}
+
+    return describe
+
+
+def with_absent_classes(
+    coef: np.ndarray, intercept: np.ndarray, present: np.ndarray
+) -> Coefficients:
+    """A model of the `present` classes as one of all classes, which never predicts the others.
+
+    Ensembles give a class weight zero by chance, and count on every class having its column.
+    """
+    if present.all():
+        return coef, intercept
+    theta = np.column_stack([coef, intercept])
+    if len(theta) < present.sum():
+        theta = np.vstack([-theta, theta]) / 2
+    whole = np.tile(theta.mean(axis=0), (len(present), 1))
+    whole[:, -1] -= ABSENT
+    whole[present] = theta
+    whole = whole[1:] - whole[:1] if len(whole) == 2 else whole
+    return whole[:, :-1].copy(), whole[:, -1].copy()

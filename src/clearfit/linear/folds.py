@@ -1,0 +1,145 @@
+"""Logistic fits along a path of penalties in each fold, and their held-out scores.
+
+No fold copies its training rows: the others get weight zero. A path runs from the strongest penalty
+to the weakest. Each fit starts from the one before, and all share one sample of the rows.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearfit._estimator.class_weights import WeightedLabels
+from clearfit.linear import iterative
+from clearfit.linear.classifier import sole_class_fit, with_absent_classes
+from clearfit.linear.iterative import Coefficients, Fit
+from clearfit.linear.logistic import LogisticRegression
+from clearfit.linear.logistic_model import logistic_problem
+from clearfit.linear.plan import Plan
+from clearfit.linear.problem import smooth_objective
+from clearfit.linear.solve import Solver
+from clearfit.optim import History
+
+Judge = Callable[[np.ndarray, np.ndarray], float]  # From coefficients and intercepts to a score.
+
+
+class Grid(NamedTuple):
+    Cs: np.ndarray
+    l1_ratios: np.ndarray
+
+
+class Paths(NamedTuple):
+    scores: np.ndarray  # (folds, ratios, Cs)
+    n_iter: np.ndarray  # The same.
+    models: np.ndarray  # (folds, ratios, Cs, K, d + 1)
+    unconverged: int
+    history: History  # Of the last fit.
+
+    def best(self, grid: Grid, pooled: bool) -> tuple[tuple[float, float], Coefficients]:
+        """C and l1_ratio, and the mean of the folds' models there. A tie goes to the first.
+
+        Unless `pooled`, each fold chooses for itself and the choices are averaged too.
+        """
+        folds = len(self.scores)
+        scores = np.nan_to_num(self.scores.reshape(folds, -1), nan=-np.inf, neginf=-np.inf)
+        chosen = np.full(folds, scores.sum(axis=0).argmax()) if pooled else scores.argmax(axis=1)
+        ratio, C = np.unravel_index(chosen, self.scores.shape[1:])
+        model = self.models[np.arange(folds), ratio, C].mean(axis=0)
+        count = 1 if pooled else folds
+        setting = grid.Cs[C[:count]].mean(), grid.l1_ratios[ratio[:count]].mean()
+        return setting, (model[:, :-1].copy(), model[:, -1].copy())
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    classes: np.ndarray,
+    labels: WeightedLabels,
+    sample_weight: np.ndarray | None,
+    splits: Iterable[tuple[Any, Any]],
+    grid: Grid,
+    scorer: Any,
+) -> Paths:
+    """Without a `scorer`, scores are minus the log loss. They count sample weights only."""
+    index, rising = labels.codes.astype(np.intp), grid.Cs.argsort(kind="stable")
+    scores, n_iter, models, unconverged = [], [], [], 0
+    with iterative.running(estimator, X) as threads:
+        for train, test in splits:
+            weight = np.bincount(np.arange(len(index))[train], minlength=len(index)).astype(float)
+            weight *= 1.0 if labels.weight is None else labels.weight
+            seen = WeightedLabels(labels.codes, weight, np.bincount(index, weight, len(classes)))
+            if not weight.any():
+                raise ValueError("A fold has no training row whose weight is above zero.")
+            held = X[test], index[test], None if sample_weight is None else sample_weight[test]
+            if scorer is None:
+                judge = _log_loss_judge(estimator, *held, seen.totals > 0, threads)
+            else:
+                judge = _scorer_judge(scorer, *held, classes)
+            for ratio in grid.l1_ratios:
+                for fit in _path(estimator, X, seen, grid.Cs[rising], ratio, threads):
+                    model = with_absent_classes(fit.coef, fit.intercept, seen.totals > 0)
+                    scores.append(judge(*model))
+                    models.append(np.column_stack(model))
+                    n_iter.append(len(fit.history.loss) - 1)
+                    unconverged += fit.status in iterative.UNFINISHED
+    if not scores:
+        raise ValueError("cv gave no split.")
+
+    def on_grid(values: list[Any]) -> np.ndarray:
+        shape = (-1, len(grid.l1_ratios), len(grid.Cs), *np.shape(values[0]))
+        return np.reshape(values, shape)[:, :, rising.argsort()]
+
+    return Paths(on_grid(scores), on_grid(n_iter), on_grid(models), unconverged, fit.history)
+
+
+def _path(
+    estimator: Any, X: Any, labels: WeightedLabels, Cs: np.ndarray, ratio: float, threads: int
+) -> Iterator[Fit]:
+    labels = labels.among_present()
+    if len(labels.totals) < 2:
+        yield from [sole_class_fit(X.shape[1])] * len(Cs)
+        return
+    problems = [logistic_problem(X, labels, C, ratio) for C in Cs]
+    settings = iterative.settings_of(estimator, problems[0])
+    objective = smooth_objective(problems[0], settings, threads)
+    plan, x = Plan(objective), None
+    for problem in problems:
+        objective = objective.with_l2(0.0 if problem.l1 else problem.l2)
+        plan.move_to(objective)
+        solver = Solver(problem, objective, settings, plan=plan)
+        result = solver.minimise(x)
+        x = result.x
+        yield iterative.as_fit(solver, result)
+
+
+def _log_loss_judge(
+    estimator: Any,
+    X: Any,
+    codes: np.ndarray,
+    weight: np.ndarray | None,
+    seen: np.ndarray,
+    threads: int,
+) -> Judge:
+    """Rows of a class that training lacked are left out: every model fails them alike."""
+    weight = seen[codes] * (1.0 if weight is None else weight)
+    if not weight.any():
+        return lambda coef, intercept: 0.0
+    labels = WeightedLabels(codes.astype(float), weight, np.bincount(codes, weight, len(seen)))
+    problem = logistic_problem(X, labels, np.inf, 0.0)
+    objective = smooth_objective(problem, iterative.settings_of(estimator, problem), threads)
+    objective = replace(objective, fit_intercept=True)
+    return lambda coef, intercept: -objective(objective.parameters(coef, intercept)).value
+
+
+def _scorer_judge(
+    scorer: Any, X: Any, codes: np.ndarray, weight: np.ndarray | None, classes: np.ndarray
+) -> Judge:
+    weights = {} if weight is None else {"sample_weight": weight}
+
+    def judge(coef: np.ndarray, intercept: np.ndarray) -> float:
+        model = LogisticRegression()
+        model.classes_, model.coef_, model.intercept_ = classes, coef, intercept
+        return scorer(model, X, classes[codes], **weights)
+
+    return judge

@@ -1,0 +1,111 @@
+"""What a linear estimator asks for, and where a solver should start on it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearfit.blocks import Blocks, MemoryBlocks
+from clearfit.linear.losses import SOFTMAX, SQUARED, Loss
+from clearfit.linear.objective import LinearObjective
+
+GLIMPSED_ROWS = 15
+# A sparse column is centred, at the price of a copy, if it varies by less than this share.
+OFFSET_SPREAD = 0.25
+
+
+class Problem(NamedTuple):
+    """Minimise (Σ weight·loss + l2/2·‖w‖² + l1·‖w‖₁) / Σ weight, for checked X and float64 y."""
+
+    X: Any
+    y: np.ndarray
+    weight: np.ndarray | None
+    loss: Loss
+    l2: float = 0.0
+    l1: float = 0.0
+    totals: np.ndarray | None = None  # The summed weight of each class, if y holds classes.
+    offset: np.ndarray | None = None
+    firth: bool = False
+
+    def weight_totals(self) -> np.ndarray:
+        """One for each class, or one in all."""
+        if self.totals is not None:
+            return self.totals
+        return np.array([len(self.y) if self.weight is None else self.weight.sum()])
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing but the loss is minimised."""
+        return not (self.l2 or self.l1 or self.firth)
+
+
+class Settings(NamedTuple):
+    """An estimator's arguments that concern the solver."""
+
+    solver: str
+    tol: float
+    max_iter: int
+    fit_intercept: bool
+    random_state: Any
+    precondition: bool = True
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    momentum: float = 0.9
+    record_path: bool = False
+
+    @property
+    def is_textbook(self) -> bool:
+        """Whether to start from zero and to run only the method that was asked for."""
+        return not self.precondition or self.learning_rate is not None
+
+
+def smooth_objective(
+    problem: Problem, settings: Settings, threads: int, centre: np.ndarray | None = None
+) -> LinearObjective:
+    """The problem's objective. With an L1 penalty it is the loss alone; see `l1`."""
+    totals = problem.weight_totals()
+    n_scores = len(totals) if problem.loss is SOFTMAX else 1
+    blocks = MemoryBlocks(problem.X, problem.y, problem.weight, threads, n_scores, problem.offset)
+    if centre is None:
+        centred = settings.fit_intercept and settings.precondition
+        centre = typical_row(blocks) if centred else np.zeros(blocks.n_columns)
+    l2, intercept = 0.0 if problem.l1 else problem.l2, bool(settings.fit_intercept)
+    return LinearObjective(
+        blocks, problem.loss, n_scores, float(totals.sum()), l2, centre, intercept
+    )
+
+
+def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray, float]:
+    """A good model that ignores X, and its objective."""
+    null, value = np.zeros(objective.shape), None
+    if problem.loss is SQUARED:
+        null[-1] = np.average(problem.y, weights=problem.weight) * objective.fit_intercept
+        value = float(np.average((problem.y - null[-1]) ** 2, weights=problem.weight))
+    elif problem.loss.is_likelihood:
+        shares = problem.weight_totals() / objective.total_weight
+        value = math.log(len(shares))
+        if objective.fit_intercept:
+            logs = np.log(shares)
+            null[-1], value = (
+                logs if objective.n_scores > 1 else logs[1] - logs[0],
+                -shares.dot(logs),
+            )
+    if problem.offset is not None:
+        null[-1] -= np.average(problem.offset, weights=problem.weight) * objective.fit_intercept
+        value = None
+    return null.ravel(), objective(null.ravel()).value if value is None else value
+
+
+def typical_row(blocks: Blocks) -> np.ndarray:
+    """A centre: the median of a few rows. A constant column becomes exactly zero."""
+    rows = blocks.glimpse(GLIMPSED_ROWS)
+    if not blocks.is_sparse:
+        return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
+    stored, counts = np.unique(rows.indices, return_counts=True)
+    full = stored[counts >= rows.shape[0]]
+    values = np.sort(rows[:, full].toarray(), axis=0)
+    low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
+    offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
+    centre = np.zeros(blocks.n_columns)
+    centre[full[offset]] = median[offset]
+    return centre

@@ -1,0 +1,205 @@
+"""An epoch as a step rule for the driver, and what lasts from one epoch to the next.
+
+A given learning rate stays as it is. Otherwise the rate starts each epoch at a safe value and falls
+to zero in a straight line, which averages out the noise of the batches. An epoch that does not
+lower the objective is undone, and the rate is halved.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from clearfit._runtime.simd import padded
+from clearfit.blocks import Block, Csr
+from clearfit.linear.losses import PLANES, SQUARED
+from clearfit.linear.objective import LinearObjective
+from clearfit.linear.passes import MAX_TILE_ROWS, centred_rows
+from clearfit.linear.problem import Settings
+from clearfit.linear.standardising import column_moments, identity, standardiser
+from clearfit.linear.stochastic import batches
+from clearfit.linear.stochastic.batches import THETA, Batch, Rule, Visit
+from clearfit.linear.stochastic.rates import safe_rate
+from clearfit.optim import Point
+from clearfit.optim.problem import Objective
+
+METHODS = {"sgd": batches.SGD, "momentum": batches.MOMENTUM, "adam": batches.ADAM}
+
+BATCH_SIZE = 32
+LEAST_BATCHES = 64  # Small data get smaller batches, or an epoch would hardly move.
+ADAM_EPSILON = 1e-8
+# Sparse rows are filled in, and every coefficient moves at every step, up to this many columns,
+FILLED_COLUMNS = 256
+FILLED_DENSITY = 0.1  # or from this density on.
+CALL_VALUES = 1 << 24  # Some tens of milliseconds, so that Ctrl-C is answered.
+# In a stream the rate falls like 1/√t after this many updates,
+STREAM_PATIENCE = 30
+STREAM_WARM_UP = 30  # and rises over this many rows, while the columns' scales are still unsure.
+HALVINGS = 30
+_STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
+
+
+@dataclass
+class Stream:
+    """What `partial_fit` carries from call to call."""
+
+    centre: np.ndarray
+    moments: np.ndarray
+    memory: np.ndarray  # Momentum's and Adam's, (2, d + 1, K).
+    random: np.random.RandomState
+    score_size: float
+    rows: int = 0
+    updates: int = 0
+    caution: float = 1.0  # What the halvings so far have made of the safe rate.
+    filled: bool = True
+
+
+class Epochs:
+    def __init__(
+        self, objective: LinearObjective, settings: Settings, start: Point, stream: Stream | None
+    ) -> None:
+        self._objective, self._settings, blocks = objective, settings, objective.blocks
+        self._method = METHODS[settings.solver]
+        self.stream = stream = stream or _new_stream(objective, settings, start)
+        stream.moments = stream.moments + column_moments(objective)
+        stream.rows += blocks.n_rows
+        self.scaling = identity(objective)
+        if settings.precondition:
+            self.scaling = standardiser(objective, stream.moments, centred=stream.filled)
+        automatic = min(max(stream.rows // LEAST_BATCHES, 1), BATCH_SIZE)
+        if settings.solver == "sgd" and settings.learning_rate is not None:
+            automatic = 1
+        self._batch_size = min(settings.batch_size or automatic, blocks.n_rows)
+
+    def safe_rate(self) -> float:
+        about = self._method, self._settings.momentum, self._batch_size, self.stream.score_size
+        return self.stream.caution * safe_rate(self._objective, self.scaling, *about)
+
+    def __call__(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
+        if (rate := self._settings.learning_rate) is not None:
+            return objective(self._epoch(point.x, rate, falling=False))
+        there = objective(self._epoch(point.x, self.safe_rate(), falling=True))
+        if there.value < point.value:
+            return there
+        self._retreat()
+        return point
+
+    def streamed(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
+        """One pass over new rows. Their loss may rise a little: the model also serves the old."""
+        if self._settings.learning_rate is not None:
+            return self(objective, point, _)
+        stream = self.stream
+        share = stream.rows / (stream.rows + STREAM_WARM_UP)
+        share /= math.sqrt(1 + stream.updates / STREAM_PATIENCE)
+        for _halving in range(HALVINGS):
+            there = objective(self._epoch(point.x, share * self.safe_rate(), falling=True))
+            if there.value <= 2 * point.value:
+                return there
+            stream.memory[:], share = 0, share / 2
+        return point
+
+    def _retreat(self) -> None:
+        self.stream.caution /= 2
+        self.stream.memory[0] = 0
+        np.nan_to_num(self.stream.memory, copy=False, posinf=0)
+
+    def _epoch(self, x: np.ndarray, rate: float, falling: bool) -> np.ndarray:
+        objective, stream, n_rows = self._objective, self.stream, self._objective.blocks.n_rows
+        rule = Rule(
+            self._method,
+            float(self._settings.momentum),
+            ADAM_EPSILON * (stream.score_size if self._settings.precondition else 1.0),
+            int(self._batch_size),
+            stream.moments[0, -1] / stream.rows,
+            float(rate),
+            rate / n_rows * falling,
+        )
+        state = np.concatenate([x.reshape(1, *objective.shape), stream.memory])
+        for block in objective.blocks.in_sequence():
+            state = self._run(block, rule, state)
+            rule = rule._replace(rate=rule.rate - rule.decline * len(block.y))
+        stream.memory = state[1:]
+        return state[THETA].ravel()
+
+    def _run(self, block: Block, rule: Rule, state: np.ndarray) -> np.ndarray:
+        """`state` (3, d + 1, K) after the block's batches."""
+        objective, moments, (width, n_scores) = (
+            self._objective,
+            self.stream.moments,
+            state.shape[1:],
+        )
+        X, per_row = centred_rows(block, objective.centre), (block.y, block.weight, block.offset)
+        ridge = np.append(np.full(width - 1, objective.l2 / moments[0, -1]), 0)
+        if not self.stream.filled and isinstance(X, Csr):
+            ridge *= moments[0, -1] / np.where(moments[1] > 0, moments[1], np.inf)
+            columns, flat = np.column_stack([*self.scaling, ridge]), state.reshape(3, -1)
+            scratch = _batch(block, rule.batch_size, n_scores), np.zeros(objective.size)
+            for visit in self._visits(
+                block, rule, objective.blocks.n_entries / objective.blocks.n_rows
+            ):
+                batches.lazy_steps(objective.loss, rule, visit, X, per_row, columns, flat, *scratch)
+            return state
+        columns, by_class = np.zeros((3, padded(width))), np.zeros((3, n_scores, padded(width)))
+        columns[:, :width], by_class[:, :, :width] = (
+            (*self.scaling, ridge),
+            state.transpose(0, 2, 1),
+        )
+        rows = min(rule.batch_size, MAX_TILE_ROWS)
+        centre = np.zeros(width - 1) if isinstance(X, Csr) else objective.centre
+        space = (
+            _batch(block, rows, n_scores),
+            np.empty((rows, width - 1)),
+            np.zeros_like(by_class[:1]),
+        )
+        for visit in self._visits(block, rule, width):
+            batches.full_steps(
+                objective.loss, rule, visit, X, per_row, centre, columns, by_class, *space
+            )
+        return np.ascontiguousarray(by_class[:, :, :width].transpose(0, 2, 1))
+
+    def _visits(self, block: Block, rule: Rule, row_values: float) -> list[Visit]:
+        """The block's rows in a fresh order, cut into kernel calls of whole batches."""
+        n_rows, stream, size = len(block.y), self.stream, rule.batch_size
+        first, stride = (
+            int(stream.random.randint(n_rows)),
+            int(n_rows * stream.random.choice(_STRIDES)),
+        )
+        while math.gcd(stride, n_rows) != 1:
+            stride += 1
+        batch_values = max(size, 8) * (row_values + 32) * self._objective.n_scores
+        rows = size * math.ceil(CALL_VALUES / batch_values)
+        visits = [
+            Visit(
+                (first + at * stride) % n_rows,
+                stride,
+                at,
+                min(at + rows, n_rows),
+                stream.updates + at // size,
+            )
+            for at in range(0, n_rows, rows)
+        ]
+        stream.updates += math.ceil(n_rows / size)
+        return visits
+
+
+def _new_stream(objective: LinearObjective, settings: Settings, start: Point) -> Stream:
+    blocks = objective.blocks
+    density = blocks.n_entries / (blocks.n_rows * blocks.n_columns)
+    return Stream(
+        objective.centre,
+        np.zeros((2, objective.shape[0])),
+        np.zeros((2, *objective.shape)),
+        np.random.RandomState(check_random_state(settings.random_state).randint(2**31 - 1)),
+        math.sqrt(start.value) or 1.0 if objective.loss is SQUARED else 1.0,
+        filled=blocks.n_columns <= FILLED_COLUMNS or density >= FILLED_DENSITY,
+    )
+
+
+def _batch(block: Block, rows: int, n_scores: int) -> Batch:
+    return Batch(
+        np.empty(2 * rows, np.uint64),
+        *(np.empty(rows if len(values) else 0) for values in (block.y, block.weight, block.offset)),
+        np.empty(n_scores),
+        np.empty((PLANES, n_scores, padded(rows))),
+    )
