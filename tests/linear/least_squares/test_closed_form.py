@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from clearfit import LinearRegression, Ridge
 from clearfit.blocks import MemoryBlocks, memory
 from clearfit.linear.least_squares import closed_form, wide
-from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 
 STORAGES = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 SHAPES = pytest.mark.parametrize("shape", [(60, 5), (7, 11)], ids=["tall", "wide"])

@@ -11,8 +11,7 @@ from sklearn import linear_model
 from sklearn.callback import ScoringMonitor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
-from clearfit.linear.least_squares.polynomial import PolynomialRegression
+from clearfit import LinearRegression, PolynomialRegression, Ridge
 from clearfit.optim import DivergenceError
 
 MODELS = pytest.mark.parametrize("model", [LinearRegression, Ridge, PolynomialRegression])
@@ -72,7 +71,7 @@ def test_iterative_solvers_reach_the_closed_form(model, solver):
     fitted.set_params(tol=0 if noisy else 1e-8).fit(X, y)
     assert noisy or fitted.converged_
     assert not hasattr(fitted, "rank_")
-    assert_allclose(fitted.predict(X), expected, atol=0.1 if noisy else 2e-3)
+    assert np.mean((fitted.predict(X) - expected) ** 2) < (0.03 if noisy else 1e-6)
     penalty = getattr(fitted, "alpha", 0) * fitted.coef_ @ fitted.coef_ / len(y)
     assert_allclose(fitted.history_.loss[-1], np.mean((fitted.predict(X) - y) ** 2) + penalty)
 

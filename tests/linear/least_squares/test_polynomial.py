@@ -7,9 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import PolynomialFeatures
 
+from clearfit import LinearRegression, PolynomialRegression
 from clearfit.linear.least_squares import polynomial_routes
-from clearfit.linear.least_squares.estimators import LinearRegression
-from clearfit.linear.least_squares.polynomial import PolynomialRegression
 
 NIST = ["Norris", "Pontius", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 YEARS = np.arange(2000.0, 2021)
@@ -79,6 +78,13 @@ def test_several_columns_by_every_route(
     expected = exact_ridge(terms, y, alpha, weight, fit_intercept)
     assert_allclose(theta(model), expected, 1e-8)
     assert_allclose(model.predict(X), terms.astype(float) @ expected[:-1] + expected[-1], atol=1e-9)
+
+
+def test_summary_says_when_plain_powers_cancel():
+    X, y = YEARS[:, None], np.sin(np.arange(21))
+    raw, shifted = (PolynomialRegression(4).fit(rows, y).summary() for rows in (X, X - 2010))
+    assert_allclose(raw.std_error[-1], shifted.std_error[-1], 1e-4)
+    assert "Subtract a typical value" in PolynomialRegression(8).fit(X, y).summary().reason
 
 
 def test_many_terms_ignore_offsets_and_threads():

@@ -49,7 +49,7 @@ class LeastSquares(
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
     @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -57,7 +57,7 @@ class LeastSquares(
         data, flat = self._checked(X, y, sample_weight, first=True)
         warm = self._coefficients() if self.warm_start and hasattr(self, "coef_") else None
         for name in _OF_SOME_SOLVERS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         with reporting(self, X, y, sample_weight) as report:
             if self.solver in _ITERATIVE:
                 self._iterate(data, flat, report, warm, self.solver, self.tol)
@@ -128,7 +128,7 @@ class LeastSquares(
         if solution is None:
             return False
         attributes = self._attributes(solution.coef.T, solution.intercept, flat)
-        vars(self).update(attributes, converged_=True, n_iter_=1, solver_="cholesky")
+        self.__dict__.update(attributes, converged_=True, n_iter_=1, solver_="cholesky")
         if report is not None:
             summed = solution.squared_error.sum() + np.dot(data.alphas, (solution.coef**2).sum(0))
             report(
@@ -148,8 +148,8 @@ class LeastSquares(
 
         def describe(coef: np.ndarray, intercept: np.ndarray) -> dict[str, Any]:
             theta = np.zeros((len(problems), coef.size + 1))
-            for k, model in enumerate([*fits, (coef, intercept)]):
-                theta[k] = np.append(*model[:2])
+            for k, (w, b) in enumerate([*((f.coef, f.intercept) for f in fits), (coef, intercept)]):
+                theta[k] = np.append(w, b)
             return self._attributes(theta[:, :-1], theta[:, -1], flat)
 
         for problem, start in zip(problems, _starts(warm, len(problems)), strict=True):
@@ -167,7 +167,7 @@ class LeastSquares(
 
     def _store_fits(self, fits: list[iterative.Fit], flat: bool, solver: str) -> None:
         result = iterative.stack(fits)
-        vars(self).update(self._attributes(result.coef, result.intercept, flat), solver_=solver)
+        self.__dict__.update(self._attributes(result.coef, result.intercept, flat), solver_=solver)
         iterative.store(self, result)
 
     def _attributes(self, coef: np.ndarray, intercept: np.ndarray, flat: bool) -> dict[str, Any]:

@@ -52,7 +52,7 @@ def solve(data: Data, with_singular: bool = False) -> Solution | None:
 
 def solve_tall(data: Data, design: Design, with_singular: bool = False) -> Solution:
     sums = moments_of(design)
-    return _joined(data.by_alpha(lambda *args: tall.solve(design, sums, *args, with_singular)))
+    return _joined(data.by_alpha(lambda a, at: tall.solve(design, sums, a, at, with_singular)))
 
 
 def _joined(parts: list[Solution]) -> Solution:

@@ -7,6 +7,7 @@ With more columns than rows, the products of the rows with each other play that 
 are many, conjugate gradients solve for every α side by side.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -75,7 +76,7 @@ def choose_alpha(
     with refusing_not_finite(checker, X, y), cores(n_jobs) as threads:
         require_finite_squares(y)
         errors_of = route(X, y, weight, fold_of, alphas, threads)
-        errors = map_reduce(errors_of, range(count), np.add, threads)
+        errors = map_reduce(errors_of, range(count), operator.add, threads)
     mse = errors / (y.shape[1] * (len(y) if weight is None else weight.sum()))
     return AlphaChoice(float(alphas[mse == mse.min()].max()), alphas, mse)
 
@@ -105,7 +106,7 @@ def _by_sums(
 
     def errors(fold: int) -> np.ndarray:
         # Adding the others up, unlike subtracting from a total, keeps an absent column zero.
-        others = Moments(*map(sum, zip(*parts[:fold], *parts[fold + 1 :], strict=True)))
+        others = Moments._make(map(sum, zip(*parts[:fold], *parts[fold + 1 :], strict=True)))
         normal, held = moments.normal_equations(others, True), parts[fold]
         w = _ridge_path(normal.gram, normal.sizes, normal.cross, alphas)
         theta = np.concatenate([w, (normal.y_mean - normal.x_mean @ w)[:, None]], axis=1)
@@ -211,21 +212,25 @@ def _centred_squares(X: Any, weight: np.ndarray) -> np.ndarray:
     return np.maximum(squares - (weight @ X) ** 2 / weight.sum(), DAMPING * squares)
 
 
+def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("jk,jk->k", a, b)
+
+
 def _conjugate_gradients(
     multiply: Callable[[np.ndarray], np.ndarray], cross: np.ndarray, diagonal: np.ndarray
 ) -> np.ndarray:
     """Solve a system for each column of `cross`, so that they share each trip through X."""
     w, residual, direction = np.zeros(cross.shape), cross.copy(), cross / diagonal
-    size = np.vecdot(residual, direction, axis=0)
+    size = _dots(residual, direction)
     small = CG_TOLERANCE**2 * size
     for _ in range(CG_STEPS):
         if not (active := size > small).any():
             break
         product = multiply(direction)
-        length = np.where(active, size / np.vecdot(direction, product, axis=0), 0)
+        length = np.where(active, size / _dots(direction, product), 0)
         w += length * direction
         residual -= length * product
         descent = residual / diagonal
-        size, before = np.vecdot(residual, descent, axis=0), size
+        size, before = _dots(residual, descent), size
         direction = descent + np.where(active, size / before, 0) * direction
     return w

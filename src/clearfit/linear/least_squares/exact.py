@@ -15,7 +15,7 @@ The intercept's row of U can always be met exactly, and so is left out of the la
 import math
 from collections import defaultdict
 from decimal import Context, Decimal, localcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ BASE_DIGITS = 90  # For the condition of U, squared, and a result of 17 digits.
 TILE_ROWS = 64
 CALL_PRODUCTS = 1 << 24  # Some tens of milliseconds.
 
-_decimals = np.frompyfunc(Decimal, 1, 1)
+_decimals: Any = np.frompyfunc(Decimal, 1, 1)
 
 
 class Polynomial(NamedTuple):
@@ -73,7 +73,7 @@ def in_plain_powers(basis: Basis, shifted: np.ndarray) -> np.ndarray:
 
 
 def _digits(basis: Basis) -> int:
-    """Enough for the square of M's condition number, which is at most (‖M‖·‖M⁻¹‖) for one x."""
+    """Enough for the square of M's condition number, ‖M‖·‖M⁻¹‖."""
     reach = 1 + abs(basis.shift)
     growth = np.log10(reach + basis.scale).max() + np.log10(1 + reach / basis.scale).max()
     return BASE_DIGITS + math.ceil(2 * basis.terms.degree * growth)

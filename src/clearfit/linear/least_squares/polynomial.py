@@ -1,6 +1,6 @@
 """Polynomial regression in one or more columns."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from clearfit._estimator import settings as rules
 from clearfit._estimator.inputs import check_X, refuse_not_finite
 from clearfit._runtime.pool import cores, for_each
-from clearfit.linear.inference import Terms
+from clearfit.linear.inference import FitSums, Terms
 from clearfit.linear.least_squares import polynomial_routes
 from clearfit.linear.least_squares.base import ALPHA, RULES, LeastSquares
 from clearfit.linear.least_squares.closed_form import Data
@@ -17,6 +17,13 @@ from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
 
 _DEGREE = rules.Rule("a whole number from 1", lambda value: rules.COUNT.holds(value) and value)
 _OF_THE_CLOSED_FORM = ("shift_", "scale_", "shifted_coef_")
+
+# A summary works on plain powers in doubles, and needs to keep a few of their digits.
+MAX_CANCELLED_DIGITS = 11
+_CANCELLING = (
+    "X is so far from zero, for its range, that powers of this degree cancel in standard errors. "
+    "Subtract a typical value from each column and fit again; the predictions will be the same."
+)
 
 
 class PolynomialRegression(LeastSquares):
@@ -104,7 +111,7 @@ class PolynomialRegression(LeastSquares):
 
     def _columns(self, X: np.ndarray) -> np.ndarray:
         for name in _OF_THE_CLOSED_FORM:
-            vars(self).pop(name, None)  # An iterative solver is about to change the polynomial.
+            self.__dict__.pop(name, None)  # An iterative solver is about to change the polynomial.
         return Basis.plain(self._monomials()).expand(X)
 
     def _terms(self) -> Terms:
@@ -113,6 +120,14 @@ class PolynomialRegression(LeastSquares):
             self, "feature_names_in_", [f"x{j}" for j in range(terms.powers.shape[1])]
         )
         return Terms(terms.names(columns), Basis.plain(terms).expand)
+
+    def _recorded(self, data: Data) -> Self:
+        super()._recorded(data)
+        if hasattr(self, "shift_") and not any(data.alphas):
+            cancelled = self.degree * np.log10(1 + abs(self.shift_) / self.scale_).max()
+            if cancelled > MAX_CANCELLED_DIGITS:
+                self.inference_ = FitSums("linear", _CANCELLING, tuple(self._terms().names))
+        return self
 
     def _closed_form(self, data: Data) -> Solution:
         fit = polynomial_routes.solve(data, self._monomials())

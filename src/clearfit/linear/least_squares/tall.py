@@ -37,7 +37,7 @@ def solve(
         for k, target in enumerate(range(len(design.level))[targets]):
             w[:, k], b[k] = refined(design, normal, factor, alpha, target, w[:, k])
     spread = moments.squares[targets] - normal.total_weight * y_mean**2
-    error = np.maximum(spread - np.vecdot(w, cross + alpha * w, axis=0), 0)
+    error = np.maximum(spread - np.vecdot(w.T, (cross + alpha * w).T), 0)
     if factor.spare.size:
         shortest = _shortest(w, _null_vectors(design, normal, factor, alpha))
         w, b = shortest, b + x_mean @ (w - shortest)

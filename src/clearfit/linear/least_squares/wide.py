@@ -50,12 +50,12 @@ class CentredRows:
         values *= self.root
         return values
 
-    def mean_score(self, w: np.ndarray) -> np.ndarray:
+    def mean_score(self, w: np.ndarray) -> Any:
         if self.is_sparse:
             return self.share @ (self._X @ w)
         return sum(self.share @ self._X[self.present, at] @ w[at] for at in self._slabs())
 
-    def times(self, w: np.ndarray) -> np.ndarray:
+    def times(self, w: np.ndarray) -> Any:
         if self.is_sparse:
             return self.centred(self._X @ w)
         return sum(self._slab(at) @ w[at] for at in self._slabs())
