@@ -69,6 +69,7 @@ def logistic(X, y, weight=None, fit_intercept=True, **facts):
 
 
 def objective_of(X, y, weight=None, offset=None, fit_intercept=True):
+    X = X if sparse.issparse(X) else np.ascontiguousarray(X)
     blocks = MemoryBlocks(X, y.astype(float), weight, offset=offset)
     centre = typical_row(blocks) * fit_intercept
     count = float(len(y) if weight is None else weight.sum())

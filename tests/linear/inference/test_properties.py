@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from linear.inference.fits import Given, linear, logistic, quantities
+from linear.inference.fits import Given, exact_polynomial, linear, logistic, quantities
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import draw
 from scipy import sparse
@@ -139,3 +139,10 @@ def test_faint_noise_is_not_a_perfect_fit():
     X, y = quantities(0)
     faint = linear(X, X.sum(axis=1) + 1e-10 * y).summary()
     assert_allclose(faint.std_error, 1e-10 * linear(X, y).summary().std_error, rtol=1e-4)
+
+
+def test_residuals_that_rounding_hides_are_not_a_perfect_fit():
+    years = np.arange(1990.0, 2025)[:, None]
+    summary = exact_polynomial(years, np.sin(years[:, 0] / 5), 6).summary()
+    assert "rounding hides" in summary.reason
+    assert summary.r2 is None

@@ -43,6 +43,7 @@ from clearfit.optim.driver import ROUNDING_GAP
 NEAR, NEAR_PER_ROW = 1e-4, 1e-7
 RESIDUAL_ROUNDING = 2 * EPSILON  # As a share of the terms that a residual is the sum of.
 NEGLIGIBLE = 1e-8  # As a share of a sum of squares.
+MEASURABLE = 1e3  # Squared residuals must exceed their rounding by this factor.
 ROW_OVERHEAD = 16  # Handling a row costs about as much as this many more columns.
 
 
@@ -108,8 +109,10 @@ def _least_squares(
     deviance = float(moments.deviance)
     if null_deviance <= sums.count * (RESIDUAL_ROUNDING * mean) ** 2:
         deviance = null_deviance = 0.0  # y is constant.
-    noiseless = deviance - explained <= rounding + NEGLIGIBLE * deviance
-    if noiseless and deviance <= rounding + NEGLIGIBLE * null_deviance:
+    if deviance - explained <= MEASURABLE * rounding + NEGLIGIBLE * deviance:  # No noise shows.
+        if deviance > NEGLIGIBLE * null_deviance:
+            lost = deviance <= MEASURABLE * rounding
+            return FitSums(sums.family, reasons.CANCELLED if lost else reasons.OFF_OPTIMUM)
         deviance = 0.0  # What is left is rounding, or the solver's tolerance.
     sums = replace(sums, deviance=deviance, null_deviance=float(null_deviance))
     if not deviance or freedom <= 0:

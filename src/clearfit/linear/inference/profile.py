@@ -6,11 +6,13 @@ coefficient at b, fit the others again under the whole model's penalty, and meas
     χ²(b) = 2N·(min F given b − min F)
 
 χ²(0) tests the coefficient. Its interval ends where √χ² reaches the normal quantile. √χ² is nearly
-linear in b, so Newton's method finds that place in a few fits.
+linear in b, so Newton's method finds that place in a few fits. F is not convex: on small,
+separated data it can have several minima, and the profile follows the one that leads from the fit.
 """
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -24,9 +26,9 @@ from clearfit.linear.losses import LOGISTIC
 from clearfit.linear.objective import LinearObjective
 from clearfit.optim import Method, Point, Status, descend, wolfe
 
-MAX_WORK = 4e10  # Multiplications: some tens of seconds.
+MAX_WORK = 1e11  # Multiplications: some tens of seconds.
 NULL_PASSES = 8  # A Firth fit's other sums cost this many times those of a plain fit.
-PASSES_PER_TERM = 150
+PASSES_PER_TERM = 600  # About 200 where the classes overlap, and up to 1,500 where they do not.
 PASS_OVERHEAD = 2e5
 GAP = 1e-11  # Of each fit, before its last Newton step.
 ROOT_ERROR = 1e-4  # In √χ², before the last Newton step, which squares it.
@@ -36,6 +38,29 @@ MAX_FITS = 40
 def work(n_rows: int, width: int) -> float:
     """The cost of all the profiles, in multiplications."""
     return width * PASSES_PER_TERM * (PASS_OVERHEAD + n_rows * (width + 12) ** 2)
+
+
+class _Line(NamedTuple):
+    """One coefficient, in units of its standard error."""
+
+    path: np.ndarray  # Raises it by 1, and the others as their covariance with it suggests.
+    reader: np.ndarray  # reader @ x is the coefficient.
+    others: np.ndarray  # A basis of the directions that leave it alone.
+
+
+class _Mark(NamedTuple):
+    """The best point t standard errors along a line, its √χ², and the slope of that in t."""
+
+    point: Point
+    t: float
+    root: float
+    slope: float
+
+    def aim(self, quantile: float) -> float:
+        return self.t + (quantile - self.root) / self.slope if self.slope > 0 else math.inf
+
+    def meets(self, quantile: float) -> bool:
+        return abs(self.root - quantile) < ROOT_ERROR and self.slope > 0
 
 
 class Profile:
@@ -71,36 +96,40 @@ class Profile:
 
     def _term(self, reader: np.ndarray) -> tuple[float, np.ndarray]:
         """χ²(0), and the limits (levels, 2)."""
-        basis = self._firth.basis
+        basis, x = self._firth.basis, self._best.x
         others = basis @ null_space((reader @ basis)[None])
-        path = self._covariance(reader)
-        error = math.sqrt(reader @ path / self._count)
-        path /= reader @ path  # Raises this coefficient by 1, and the others as Wald expects.
-        estimate = reader @ self._best.x
-        ratio = self._ratio(self._refit(self._best.x - estimate * path, others))
-        sides = [sign * self._reaches(sign * error * path, others) for sign in (-1, 1)]
-        return ratio, estimate + error * np.transpose(sides)
+        error = math.sqrt(reader @ self._covariance(reader) / self._count)
+        path = self._covariance(reader) / (self._count * error)
+        line = _Line(path, reader / error, others)
+        at_zero = self._refit(x - (line.reader @ x) * path, others)
+        reaches = [-self._reaches(_Line(-path, -line.reader, others)), self._reaches(line)]
+        return self._ratio(at_zero), reader @ x + error * np.transpose(reaches)
 
-    def _reaches(self, path: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """For each level, the t at which the best point beside x + t·path meets its quantile."""
-        reaches = np.full(len(PROFILE_LEVELS), np.nan)
-        point, t, root, slope = self._best, 0.0, 0.0, 1.0
-        for index, quantile in enumerate(ndtri((1 + np.array(PROFILE_LEVELS)) / 2)):
-            low, high = t, math.inf
-            for _ in range(MAX_FITS):
-                aim = t + (quantile - root) / slope if slope > 0 else math.inf
-                if abs(root - quantile) < ROOT_ERROR and slope > 0:
-                    reaches[index] = aim
-                    break
-                if not low < aim < min(high, 2 * low + 2):
-                    aim = min((low + high) / 2, 2 * low + 2)
-                # The others go on as they have moved so far.
-                heading = (point.x - self._best.x) / t if t else path
-                point, t = self._refit(self._best.x + aim * heading, others), aim
-                root = math.sqrt(self._ratio(point))
-                slope = self._count * (point.gradient @ path) / root
-                low, high = (t, high) if root < quantile else (low, t)
-        return reaches
+    def _reaches(self, line: _Line) -> np.ndarray:
+        """For each level, how many standard errors along the line √χ² meets its quantile."""
+        reaches, mark = [], _Mark(self._best, 0.0, 0.0, 1.0)
+        for quantile in ndtri((1 + np.array(PROFILE_LEVELS)) / 2):
+            mark = self._approach(line, mark, quantile)
+            reaches.append(mark.aim(quantile) if mark.meets(quantile) else math.nan)
+        return np.array(reaches)
+
+    def _approach(self, line: _Line, mark: _Mark, quantile: float) -> _Mark:
+        """Newton's method from below the quantile, with bisection where it overshoots."""
+        x, low, high = self._best.x, mark.t, math.inf
+        for _ in range(MAX_FITS):
+            if mark.meets(quantile):
+                break
+            t, farthest = mark.aim(quantile), 2 * low + 2
+            if not low < t < min(high, farthest):
+                t = min((low + high) / 2, farthest)
+            heading = (mark.point.x - x) / mark.t if mark.t else line.path
+            mark = self._mark(line, self._refit(x + t * heading, line.others))
+            low, high = (t, high) if mark.root < quantile else (low, t)
+        return mark
+
+    def _mark(self, line: _Line, point: Point) -> _Mark:
+        root, t = np.sqrt(self._ratio(point)), line.reader @ (point.x - self._best.x)
+        return _Mark(point, t, root, self._count * (point.gradient @ line.path) / root)
 
     def _refit(self, x: np.ndarray, directions: np.ndarray) -> Point:
         """The minimum of F from x along `directions`. Its value is NaN if none was found."""

@@ -36,6 +36,10 @@ OFF_OPTIMUM = (
     "The coefficients are not the optimum for these data. Either the fit stopped early (lower "
     "tol), or the data were changed in place after it (fit again)."
 )
+CANCELLED = (
+    "The terms are so large beside the residuals that rounding hides them. "
+    "Subtract a typical value from columns that are far from zero, and fit again."
+)
 NOT_SAVED = (
     "The model was saved or copied without its statistics, which take long to compute on data of "
     "this size. Fit again, and call summary() before saving."
