@@ -5,10 +5,13 @@ import multiprocessing
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from benchmarks import measure, startup
-from benchmarks.contenders import CONTENDERS
 from benchmarks.races import RACES
 
 RACE_COLUMNS = "Race|Shape|clearfit|Fastest rival|Ratio|Target|Extra memory: ours, rival's, limit"
@@ -43,18 +46,20 @@ def race_row(name, options):
         except FileNotFoundError as error:
             print(f"{name}: skipped; {error}", file=sys.stderr)
             return None
-        field = CONTENDERS if options.all_rivals else ("clearfit", *race.rivals)
+        field = race.field if options.all_rivals else ("clearfit", *race.rivals)
         timings = {who: attempt(name, who, path, problem, options.timeout) for who in field}
     ours = timings.pop("clearfit")
     finishers = [(timing, who) for who, timing in timings.items() if timing]
     if not (ours and finishers):
         raise SystemExit(f"{name}: {'no rival' if ours else 'clearfit never'} reached the optimum")
     best, rival = min(finishers)
+    if race.call == "epochs" and ours.gap > best.gap:
+        raise SystemExit(f"{name}: clearfit's loss is worse than that of {rival}")
     ratio, (rows, columns) = best.seconds / ours.seconds, problem.shape
     memory = ours.extra_bytes, best.extra_bytes, problem.input_bytes / 4 + 24 * rows
     return (
         name,
-        f"{rows if race.call == 'fit' else 1:,} × {columns:,}",
+        f"{rows if race.call != 'predict-one-row' else 1:,} × {columns:,}",
         duration(ours.seconds),
         f"{rival}, {duration(best.seconds)}",
         f"{ratio:.1f}×",
@@ -67,7 +72,7 @@ def attempt(race, contender, path, problem, timeout):
     timing, outcome = None, "never reached the quality"
     try:
         timing = in_own_process(measure.run, (race, contender, path, problem.optimum), timeout)
-    except multiprocessing.TimeoutError:
+    except TimeoutError:
         outcome = f"not done in {timeout:.0f} s"
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         outcome = f"cannot run: {error}"
@@ -79,8 +84,16 @@ def attempt(race, contender, path, problem, timeout):
 
 
 def in_own_process(function, args, timeout):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply_async(function, args).get(timeout)
+    """Not a daemon, so that a rival may start workers of its own."""
+    executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    try:
+        return executor.submit(function, *args).result(timeout)
+    finally:
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if "resource_tracker" not in " ".join(child.cmdline()):
+                    child.kill()
+        executor.shutdown()
 
 
 def duration(seconds):

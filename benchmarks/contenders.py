@@ -1,74 +1,109 @@
-"""Each contender as `make(tol, rows) -> estimator`, for L2 logistic regression at C = 1.
+"""The contenders for each kind of task, as `make(tol, rows) -> estimator`.
 
-Libraries are imported inside the functions, so that a process loads only the one that it times.
+clearfit ignores `tol`: it runs with its defaults. Libraries are imported on use, so that a process
+loads only the one that it times.
 """
 
 import os
-from functools import partial
+from importlib import import_module
 
 MANY = 100_000  # Iterations: only the tolerance stops a rival.
+L1_C = 0.02
+EPOCHS = 5
+# liblinear penalises its intercept. At this scale that changes the objective by less than 1e-6.
+INTERCEPT_SCALING = 10
 
 
-def clearfit(tol, rows):
-    from clearfit import LogisticRegression
-
-    return LogisticRegression()
-
-
-def scikit_learn(solver, tol, rows):
-    from sklearn.linear_model import LogisticRegression
-
-    return LogisticRegression(solver=solver, tol=tol, max_iter=MANY)
+def estimator(path, **options):
+    module, name = path.rsplit(".", 1)
+    return getattr(import_module(module), name)(**options)
 
 
-def intelex(tol, rows):
-    from sklearnex.linear_model import LogisticRegression
-
-    return LogisticRegression(tol=tol, max_iter=MANY)
+def fixed(path, **options):
+    return lambda tol, rows: estimator(path, **options)
 
 
-def glum(tol, rows):
-    from glum import GeneralizedLinearRegressor
+def tuned(path, **options):
+    return lambda tol, rows: estimator(path, tol=tol, max_iter=MANY, **options)
 
-    return GeneralizedLinearRegressor(
-        family="binomial", alpha=1 / rows, l1_ratio=0, gradient_tol=tol, max_iter=MANY
+
+def glum(C=1.0, l1_ratio=0):
+    return lambda tol, rows: estimator(
+        "glum.GeneralizedLinearRegressor",
+        family="binomial",
+        alpha=1 / (C * rows),
+        l1_ratio=l1_ratio,
+        gradient_tol=tol,
+        max_iter=MANY,
     )
 
 
-def cyanure(solver, tol, rows):
-    from cyanure.estimators import Classifier
-
-    return Classifier(
-        loss="logistic",
-        penalty="l2",
-        lambda_1=1 / rows,
+def cyanure(solver, loss="logistic", penalty="l2", C=1.0):
+    return lambda tol, rows: tuned(
+        "cyanure.estimators.Classifier",
+        loss=loss,
+        penalty=penalty,
+        lambda_1=1 / (C * rows),
         fit_intercept=True,
         solver=solver,
-        tol=tol,
-        max_iter=MANY,
         n_threads=os.cpu_count(),
         verbose=False,
-    )
+    )(tol, rows)
 
 
-def snapml(tol, rows):
-    from snapml import LogisticRegression
-
-    return LogisticRegression(
-        regularizer=1.0, fit_intercept=True, tol=tol, max_iter=MANY, n_jobs=os.cpu_count()
-    )
+def skglm(tol, rows):
+    return estimator("skglm.SparseLogisticRegression", alpha=1 / (L1_C * rows), tol=tol)
 
 
-CONTENDERS = {
-    "clearfit": clearfit,
-    "scikit-learn newton-cholesky": partial(scikit_learn, "newton-cholesky"),
-    "scikit-learn newton-cg": partial(scikit_learn, "newton-cg"),
-    "scikit-learn lbfgs": partial(scikit_learn, "lbfgs"),
-    "intelex": intelex,
-    "glum": glum,
-    "cyanure auto": partial(cyanure, "auto"),
-    "cyanure qning-miso": partial(cyanure, "qning-miso"),
-    "cyanure qning-ista": partial(cyanure, "qning-ista"),
-    "cyanure catalyst-miso": partial(cyanure, "catalyst-miso"),
-    "snapml": snapml,
+PEER = "sklearn.linear_model.LogisticRegression"
+PEER_SOLVERS = ("newton-cholesky", "newton-cg", "lbfgs")
+CYANURE_SOLVERS = ("auto", "qning-miso", "qning-ista", "catalyst-miso")
+
+LOGISTIC = {
+    "clearfit": fixed("clearfit.LogisticRegression"),
+    **{f"scikit-learn {solver}": tuned(PEER, solver=solver) for solver in PEER_SOLVERS},
+    "intelex": tuned("sklearnex.linear_model.LogisticRegression"),
+    "glum": glum(),
+    **{f"cyanure {solver}": cyanure(solver) for solver in CYANURE_SOLVERS},
+    "snapml": tuned("snapml.LogisticRegression", fit_intercept=True, n_jobs=os.cpu_count()),
+}
+L1 = {
+    "clearfit": fixed("clearfit.LogisticRegression", C=L1_C, l1_ratio=1),
+    # An L1 penalty on the intercept fades more slowly with its scale.
+    "liblinear": tuned(PEER, C=L1_C, l1_ratio=1, solver="liblinear", intercept_scaling=1000),
+    "scikit-learn saga": tuned(PEER, C=L1_C, l1_ratio=1, solver="saga"),
+    "skglm": skglm,
+    "glum": glum(L1_C, l1_ratio=1),
+    "cyanure auto": cyanure("auto", penalty="l1", C=L1_C),
+}
+CROSS_VALIDATED = {
+    "clearfit": fixed("clearfit.LogisticRegressionCV"),
+    **{
+        f"scikit-learn {solver}": tuned(
+            f"{PEER}CV", solver=solver, scoring="neg_log_loss", n_jobs=-1
+        )
+        for solver in PEER_SOLVERS
+    },
+}
+LEAST_SQUARES = {
+    "clearfit": fixed("clearfit.LinearRegression"),
+    "intelex": fixed("sklearnex.linear_model.LinearRegression"),
+    "scikit-learn": fixed("sklearn.linear_model.LinearRegression"),
+    "scikit-learn cholesky": fixed("sklearn.linear_model.Ridge", alpha=0, solver="cholesky"),
+}
+SQUARED_HINGE = {
+    "clearfit": fixed("clearfit.LinearSVC"),
+    "liblinear": tuned("sklearn.svm.LinearSVC", dual=False, intercept_scaling=INTERCEPT_SCALING),
+    # Its loss is half of ours.
+    **{f"cyanure {solver}": cyanure(solver, "sqhinge", C=2.0) for solver in CYANURE_SOLVERS},
+}
+STOCHASTIC = {
+    "clearfit": fixed("clearfit.LogisticRegression", solver="sgd", max_iter=EPOCHS, tol=0),
+    "SGDClassifier": lambda tol, rows: estimator(
+        "sklearn.linear_model.SGDClassifier",
+        loss="log_loss",
+        alpha=1 / rows,
+        max_iter=EPOCHS,
+        tol=None,
+    ),
 }

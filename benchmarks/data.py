@@ -28,9 +28,17 @@ def noisy_labels(rng, scores):
     return (rng.random(len(scores)) < expit(scores - 0.5)).astype(np.int64)
 
 
-def gaussian(rng, rows, columns):
+def gaussian(rng, rows, columns, active=None):
     X = correlated(rng, about(rng, rows), about(rng, columns))
-    return X, noisy_labels(rng, X @ rng.standard_normal(X.shape[1]))
+    truth = rng.standard_normal(X.shape[1])
+    if active:
+        truth[rng.permutation(len(truth))[active:]] = 0
+    return X, noisy_labels(rng, X @ truth)
+
+
+def quantity(rng, rows, columns):
+    X = correlated(rng, about(rng, rows), about(rng, columns))
+    return X, X @ rng.standard_normal(X.shape[1]) + 3 * rng.standard_normal(len(X))
 
 
 def raw_units(rng, rows, columns):

@@ -1,28 +1,28 @@
 """What runs in a contender's own process."""
 
+import os
 import pickle
 import statistics
 import sys
 import time
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import psutil
-from scipy.special import logsumexp
 
-from benchmarks.contenders import CONTENDERS
 from benchmarks.races import RACES
 
 QUALITY = 1e-6  # The relative gap to the optimum that counts as solved.
 TOLERANCES = [10 ** (-exponent / 2) for exponent in range(2, 25)]
-LEAST_RUNS, LEAST_SECONDS = 5, 1.5
+LEAST_RUNS, LEAST_SECONDS = 3, 1.5
 
 
 class Problem(NamedTuple):
     shape: tuple[int, int]
     input_bytes: int
-    optimum: float
+    optimum: float | np.ndarray
 
 
 class Timing(NamedTuple):
@@ -32,59 +32,47 @@ class Timing(NamedTuple):
     extra_bytes: int
 
 
-def objective(model, X, y):
-    """The neutral judge: summed cross-entropy + ½‖w‖², in plain NumPy."""
-    codes = np.unique(y, return_inverse=True)[1]
-    coef = np.asarray(model.coef_, np.float64)
-    coef = coef.reshape(-1, X.shape[1]) if coef.shape[-1] in (1, X.shape[1]) else coef.T
-    scores = X @ coef.T + np.ravel(model.intercept_)
-    if scores.shape[1] == 1:
-        scores = np.column_stack([np.zeros(len(y)), scores])
-    return (logsumexp(scores, axis=1) - scores[np.arange(len(y)), codes]).sum() + (
-        coef**2
-    ).sum() / 2
-
-
-def prepare(race, seed, path):
+def prepare(name, seed, path):
     """Draw the data, save them for the contenders, and find the optimum."""
-    from clearfit import LogisticRegression
-
-    X, y = RACES[race].draw(np.random.default_rng(seed))
+    race = RACES[name]
+    X, y = race.draw(np.random.default_rng(seed))
     with path.open("wb") as file:
         pickle.dump((X, y), file, protocol=5)
     parts = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
-    optimum = objective(LogisticRegression(tol=1e-13).fit(X, y), X, y)
-    return Problem(X.shape, sum(part.nbytes for part in parts), optimum)
+    tight = race.field["clearfit"](None, len(y)).set_params(solver="auto", tol=1e-13, max_iter=1000)
+    return Problem(X.shape, sum(part.nbytes for part in parts), race.judge(tight.fit(X, y), X, y))
 
 
-def run(race, contender, path, optimum):
+def run(name, contender, path, optimum):
     """Time the contender at the loosest tolerance that reaches the quality; None if none does."""
     warnings.simplefilter("ignore")
+    os.environ["PYTHONWARNINGS"] = "ignore"  # For a rival's own worker processes.
+    race = RACES[name]
     with path.open("rb") as file:
         X, y = pickle.load(file)
     X = X.copy()  # In memory that NumPy allocated, as a user's array is.
     if contender == "glum":
         y = (y == y.max()).astype(float)
 
-    def fit(tol, rows=slice(None)):
-        part = (X, y) if rows == slice(None) else (X[rows], y[rows])
-        return CONTENDERS[contender](tol, len(part[1])).fit(*part)
+    def fit(tol, X=X, y=y):
+        return race.field[contender](tol, len(y)).fit(X, y)
 
-    fit(TOLERANCES[0], slice(None, None, max(len(y) // 500, 1)))  # Loads the library.
+    few = slice(None, None, max(len(y) // 500, 1))
+    fit(TOLERANCES[0], X[few].copy(), y[few])  # Loads the library.
     extra_bytes = None
     for tol in TOLERANCES:
         before = psutil.Process().memory_info().rss
         model = fit(tol)
         extra_bytes = max(_peak_bytes() - before, 0) if extra_bytes is None else extra_bytes
-        gap = objective(model, X, y) / optimum - 1
-        if gap < -1e-10:
-            raise AssertionError(f"{contender} is below the supposed optimum by {-gap:.1e}")
-        if gap <= QUALITY:
-            if RACES[race].call == "fit":
-                seconds = _median_seconds(lambda tol=tol: fit(tol))
-            else:
-                seconds = _median_seconds(lambda model=model, row=X[:1]: model.predict_proba(row))
-            return Timing(seconds, gap, tol, extra_bytes)
+        gaps = race.judge(model, X, y) / optimum - 1
+        if np.min(gaps) < -1e-10:
+            raise AssertionError(
+                f"{contender} is below the supposed optimum by {-np.min(gaps):.1e}"
+            )
+        if np.max(gaps) <= QUALITY or race.call == "epochs":
+            predicts = race.call == "predict-one-row"
+            call = partial(model.predict_proba, X[:1]) if predicts else partial(fit, tol)
+            return Timing(_median_seconds(call), np.max(gaps), tol, extra_bytes)
     return None
 
 

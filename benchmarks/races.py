@@ -4,30 +4,58 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import data
+from benchmarks import contenders, data, judges
 
-CHOLESKY, CG, LBFGS = (f"scikit-learn {s}" for s in ("newton-cholesky", "newton-cg", "lbfgs"))
+CHOLESKY, CG, LBFGS = (f"scikit-learn {solver}" for solver in contenders.PEER_SOLVERS)
 
 
 class Race(NamedTuple):
     draw: Callable
     target: float
     rivals: tuple[str, ...]
-    call: str = "fit"  # Or "predict-one-row".
+    field: dict = contenders.LOGISTIC
+    judge: Callable = judges.logistic
+    # "fit": to the optimum. "epochs": a fixed number, to a loss no worse than the rival's.
+    call: str = "fit"
 
+
+def gaussian(rows, columns, **options):
+    return partial(data.gaussian, rows=rows, columns=columns, **options)
+
+
+CLICKS = partial(data.clicks, rows=500_000, columns=96_000, fields=24)
+EPOCHS = {"rivals": ("SGDClassifier",), "field": contenders.STOCHASTIC, "call": "epochs"}
 
 RACES = {
-    "logistic-tall": Race(partial(data.gaussian, rows=700_000, columns=50), 10, (CHOLESKY, LBFGS)),
+    "logistic-tall": Race(gaussian(700_000, 50), 10, (CHOLESKY,)),
     "logistic-raw-units": Race(partial(data.raw_units, rows=400_000, columns=30), 10, (CHOLESKY,)),
     "logistic-skin": Race(data.skin, 10, (CHOLESKY,)),
     "logistic-adult": Race(data.adult, 3, (CHOLESKY,)),
-    "logistic-wide": Race(partial(data.gaussian, rows=30_000, columns=600), 3, (CG, LBFGS)),
-    "logistic-small": Race(partial(data.gaussian, rows=500, columns=2), 1, ("cyanure auto",)),
-    "logistic-clicks": Race(
-        partial(data.clicks, rows=500_000, columns=96_000, fields=24), 6, ("cyanure auto", CG)
-    ),
+    "logistic-wide": Race(gaussian(30_000, 600), 3, (CG, LBFGS)),
+    "logistic-small": Race(gaussian(500, 2), 1, ("cyanure auto",)),
+    "logistic-clicks": Race(CLICKS, 6, ("cyanure auto",)),
     "softmax-mnist": Race(data.mnist, 3, (CG,)),
-    "predict-one-row": Race(
-        partial(data.gaussian, rows=1000, columns=20), 5, (LBFGS,), "predict-one-row"
+    "predict-one-row": Race(gaussian(1000, 20), 5, (LBFGS,), call="predict-one-row"),
+    "logistic-l1": Race(
+        gaussian(20_000, 1000, active=30), 3, ("liblinear", "skglm"), contenders.L1, judges.l1
     ),
+    "logistic-cv": Race(
+        gaussian(100_000, 40),
+        5,
+        (CHOLESKY, LBFGS),
+        contenders.CROSS_VALIDATED,
+        judges.cross_validated,
+    ),
+    "least-squares": Race(
+        partial(data.quantity, rows=1_000_000, columns=40),
+        2,
+        ("intelex",),
+        contenders.LEAST_SQUARES,
+        judges.least_squares,
+    ),
+    "svm-linear": Race(
+        gaussian(400_000, 40), 20, ("liblinear",), contenders.SQUARED_HINGE, judges.squared_hinge
+    ),
+    "sgd-dense": Race(gaussian(700_000, 50), 2, **EPOCHS),
+    "sgd-sparse": Race(CLICKS, 2, **EPOCHS),
 }

@@ -21,13 +21,15 @@ from clearfit import LinearSVC, LogisticRegression, LogisticRegressionCV
 
 
 @pytest.mark.filterwarnings("default")
-@parametrize_with_checks([
-    LogisticRegression(),
-    LogisticRegression(l1_ratio=0.5),
-    LogisticRegressionCV(Cs=3),
-    LinearSVC(),
-    LinearSVC(loss="hinge"),
-])
+@parametrize_with_checks(
+    [
+        LogisticRegression(),
+        LogisticRegression(l1_ratio=0.5),
+        LogisticRegressionCV(),
+        LinearSVC(),
+        LinearSVC(loss="hinge"),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

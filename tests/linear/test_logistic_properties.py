@@ -93,6 +93,7 @@ def test_a_class_of_weight_zero_keeps_its_column_and_is_never_predicted(classes,
     found = probabilities(X, y, y != 1, at=X * 100, penalty=penalty)
     expected = probabilities(X[y != 1], y[y != 1], at=X * 100, penalty=penalty)
     assert_same(found, np.insert(expected, 1, 0, axis=1), 1e-6)
+    assert "no weight" in LogisticRegression(None).fit(X, y, y != 1).summary().reason
 
 
 @pytest.mark.parametrize(("classes", "only"), [(2, 0), (2, 1), (3, 1)])

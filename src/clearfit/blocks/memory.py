@@ -49,7 +49,7 @@ class MemoryBlocks:
     def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
         if len(self._blocks) == 1:
             return task(self._blocks[0], *args)
-        return map_reduce(lambda block: task(block, *args), self._blocks, _add, self.threads)
+        return map_reduce(lambda block: task(block, *args), self._blocks, add_sums, self.threads)
 
     def sample(self, rates: np.ndarray) -> "MemoryBlocks":
         chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
@@ -113,7 +113,7 @@ def spans(X: Any, passes: int) -> list[slice]:
     return [slice(*pair) for pair in pairwise(n_rows * i // count for i in range(count + 1))]
 
 
-def _add(sums: Sums, more: Sums) -> Sums:
+def add_sums(sums: Sums, more: Sums) -> Sums:
     return tuple(map(operator.iadd, sums, more))
 
 

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from clearfit._estimator.fitting import CallbackSupportMixin
 from clearfit._estimator.inputs import Labels, check_labels
 from clearfit.linear.iterative import Coefficients, Describe, Fit
+from clearfit.linear.model import LinearModel
 from clearfit.linear.prediction import BEST_CLASS, SCORES, linear_output
 from clearfit.optim import History, Status
 
@@ -17,7 +17,7 @@ from clearfit.optim import History, Status
 ABSENT = 100.0
 
 
-class LinearClassifier(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
+class LinearClassifier(ClassifierMixin, LinearModel):
     classes_: np.ndarray
     coef_: Any
     intercept_: np.ndarray
@@ -44,14 +44,6 @@ class LinearClassifier(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         self.coef_ = self._coefficients()[0]
         return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _coefficients(self) -> Coefficients:
         return self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_, self.intercept_

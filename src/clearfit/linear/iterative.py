@@ -41,6 +41,7 @@ RULES = {
     "n_jobs": rules.JOBS,
     "fit_intercept": rules.FLAG,
 }
+RISE = 1e-9  # Of the first loss: more than rounding.
 UNFINISHED = (Status.MAX_ITER, Status.STALLED)
 _OTHER_NAMES = {"newton-cholesky": "newton"}
 
@@ -230,6 +231,6 @@ def _start(objective: LinearObjective, warm: Coefficients | None) -> np.ndarray 
 
 
 def _has_risen(loss: np.ndarray, noisy: bool) -> bool:
-    if noisy:
-        return loss[-1] > loss[0]
-    return bool((np.diff(loss) > 1e-9 * loss[0]).any())
+    """An overshoot in the first steps that then settles is no fault, and nor is batches' noise."""
+    late_rises = np.diff(loss[len(loss) // 2 :]) > RISE * loss[0]
+    return bool(loss[-1] > loss[0] * (1 + RISE) or (late_rises.any() and not noisy))

@@ -151,8 +151,7 @@ class LogisticRegression(SummaryMixin, LogisticModel):
                 result = iterative.fit(self, problem, report, self._warm(labels.totals), describe)
             else:
                 result = sole_class_fit(X.shape[1])
-            self._store(problem, result, classes[present])
-            self.__dict__.update(describe(result.coef, result.intercept))
+            self._store(problem, result, describe(result.coef, result.intercept))
         return self
 
     @available_if(iterative.is_stochastic)
@@ -167,7 +166,9 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         found = self._chunk_labels(y, X.shape[0], classes)
         labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
         problem = self._problem(X, labels, offset, len(found.classes))
-        self._store(problem, iterative.partial_fit(self, problem, warm), found.classes)
+        result = iterative.partial_fit(self, problem, warm)
+        model = {"classes_": found.classes, "coef_": result.coef, "intercept_": result.intercept}
+        self._store(problem, result, model)
         return self
 
     def _problem(self, X: Any, labels: WeightedLabels, offset: Any, n_classes: int) -> Problem:
@@ -187,8 +188,8 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         problem = logistic_problem(X, labels, C, ratio)
         return problem._replace(offset=offset, firth=self.penalty == "firth")
 
-    def _store(self, problem: Problem, result: iterative.Fit, classes: np.ndarray) -> None:
-        self.classes_, self.coef_, self.intercept_ = classes, result.coef, result.intercept
+    def _store(self, problem: Problem, result: iterative.Fit, model: dict[str, Any]) -> None:
+        self.__dict__.update(model)
         iterative.store(self, result)
         self.n_iter_: Any = np.array([self.n_iter_], np.int32)
         self._record_fit(
@@ -200,5 +201,6 @@ class LogisticRegression(SummaryMixin, LogisticModel):
             penalised=bool(problem.l1 or problem.l2),
             firth=problem.firth,
             separated=bool(result.separating),
-            converged=result.converged and len(classes) > 1,
+            converged=result.converged,
+            absent_class=len(problem.weight_totals()) < len(self.classes_),
         )

@@ -22,6 +22,7 @@ from clearfit.linear.logistic_model import (
     logistic_problem,
 )
 
+FOLDS = 5
 _UNSET = "warn"  # scikit-learn's default for arguments whose default it is changing.
 
 
@@ -66,7 +67,7 @@ class LogisticRegressionCV(LogisticModel):
     l1_ratios : list or None
         None means the L2 penalty, or L1 with `penalty="l1"`.
     cv : int, splitter or list of splits
-        By default five stratified folds.
+        By default five stratified folds, or as many as the rarest class can fill.
     scoring : None, a scorer or its name
         None means log loss. `score` uses a scorer that was given, and otherwise accuracy.
     refit : bool
@@ -85,6 +86,11 @@ class LogisticRegressionCV(LogisticModel):
     n_iter_ : array (1, folds, Cs)
     classes_, coef_, intercept_, converged_, history_ : those of the final fit
     """
+
+    C_: Any
+    l1_ratio_: Any
+    scores_: Any
+    coefs_paths_: Any
 
     def __init__(
         self,
@@ -133,7 +139,8 @@ class LogisticRegressionCV(LogisticModel):
         found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
         labels, grid = weigh(found, weight, self.class_weight), self._grid()
         codes = found.codes.astype(np.intp)
-        splits = check_cv(self.cv, codes, classifier=True).split(X, codes, groups)
+        cv = int(np.clip(found.counts.min(), 2, FOLDS)) if self.cv is None else self.cv
+        splits = check_cv(cv, codes, classifier=True).split(X, codes, groups)
         scorer = None if self._scorer_name() == "neg_log_loss" else get_scorer(self.scoring)
         with reporting(self, X, y, sample_weight) as report:
             paths = cross_validate(self, X, found.classes, labels, weight, splits, grid, scorer)

@@ -68,6 +68,11 @@ class LinearObjective:
         value = summed / self.total_weight + 0.5 * x.dot(pull.ravel())
         return Point(x, value, (sums[0] + pull).ravel(), (sums[1] + self._ridge_diagonal).ravel())
 
+    def loss_gradient(self, point: Point) -> np.ndarray:
+        """The gradient without the penalty's part, in the shape of θ."""
+        theta = point.x.reshape(self.shape)
+        return point.gradient.reshape(self.shape) - self._ridge * self._penalised(theta)
+
     def hessian_product(self, point: Point) -> Operator:
         theta = self._theta(point)
 

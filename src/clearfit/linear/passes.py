@@ -194,10 +194,14 @@ def centred_rows(block: Block, centre: np.ndarray) -> Rows:
     if isinstance(X, np.ndarray):
         return X
 
-    def shifted() -> Csr:
-        if not centre.any():
-            return X
-        shift = sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
-        return Csr.from_scipy(X.to_scipy() - shift)
+    return block.remember(
+        "centred",
+        centre,
+        lambda: Csr.from_scipy(shifted(X.to_scipy(), centre)) if centre.any() else X,
+    )
 
-    return block.remember("centred", centre, shifted)
+
+def shifted(X: Any, centre: np.ndarray) -> Any:
+    """Sparse X − centre. Only the columns whose centre is not zero fill in."""
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    return sparse.csr_array(X) - ones @ sparse.csr_array(centre[None])

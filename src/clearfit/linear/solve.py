@@ -1,8 +1,8 @@
 """From a problem to its minimum: the start, the method and the curvature behind it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,14 @@ from clearfit.optim.driver import Callback
 from clearfit.optim.first_order import stable_rate
 from clearfit.optim.line_search import CG_FLATNESS
 from clearfit.optim.preconditioner import Preconditioner
-from clearfit.optim.problem import Objective
+from clearfit.optim.problem import Objective, Operator
 from clearfit.optim.trail import ROUNDING_GAP
 
 SOLVERS = ("auto", "newton", "lbfgs", "newton-cg", "bfgs", "cg", "gd", *STOCHASTIC)
 
 LEAST_CURVATURE = 1e-280
 ZERO_LOSS = 1e-14  # Below this share of the null model's loss, a fit counts as exact.
-NOISE_TOL = 1e-4  # The noise of batches makes a smaller gap impractical.
+KINK_TOL = 1e-3  # At the hinge's kink, the noise of batches rules out a much smaller gap.
 
 
 class Solver:
@@ -109,7 +109,8 @@ class Solver:
         if solver == "lbfgs":
             return Method(optim.LBFGS(own), wolfe, tol)
         # The other methods run in fixed variables: standardised for a rate, else also decorrelated.
-        rate, solve = settings.learning_rate, np.asarray
+        rate = settings.learning_rate
+        solve: Operator = np.asarray
         if settings.precondition and rate:
             solve = standardiser(objective, column_moments(objective), centred=True).solve()
         elif settings.precondition:
@@ -128,7 +129,8 @@ class Solver:
         start = self._first_point(objective, warm)
         epochs = Epochs(objective, settings, start, None)
         self.stream = epochs.stream
-        tol = max(settings.tol, NOISE_TOL) if settings.tol else 0.0
+        kinked = objective.loss is HINGE and settings.tol
+        tol = max(settings.tol, KINK_TOL) if kinked else settings.tol
         # Only a gauge of the gap: the epochs find their own way.
         gauge = optim.GradientDescent(1 / min(objective.loss.bend, 2.0), epochs.scaling.solve())
         judged = (
@@ -182,7 +184,7 @@ class Solver:
             record_path=self.settings.record_path,
         )
 
-    def _unless_diverged(self, result: Result, stable: Any) -> Result:
+    def _unless_diverged(self, result: Result, stable: Callable[[], float]) -> Result:
         rate = self.settings.learning_rate
         if result.status is Status.DIVERGED and rate:
             raise DivergenceError(rate, stable(), result.history)

@@ -6,6 +6,8 @@ Shapes: coef (d·K); sums (2, 1, (d + 1)·K).
 `centre` is not used here, for subtracting it would fill the rows in; see `passes`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from clearfit._runtime.jit import step
@@ -25,7 +27,7 @@ def scores(
 
 
 @step
-def row_scores(X: Csr, row: int, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
+def row_scores(X: Csr, row: Any, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
     starts, columns, values, _ = X
     first, end, n_scores = starts[row], starts[row + 1], tile.shape[1]
     if n_scores == 1:

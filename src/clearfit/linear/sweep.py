@@ -29,8 +29,8 @@ PRODUCT = 2  # Hv, where v takes the place of the coefficients
 GRAMS = 3  # XᵀDX with D = BEND, or for each pair of classes k < m with D = weight·p_k·p_m
 
 _scores = by_storage(dense.scores, Csr=sparse.scores)
-_accumulate = by_storage(dense.accumulate, Csr=sparse.accumulate)
-_gram = by_storage(dense.gram, Csr=sparse.gram)
+accumulate = by_storage(dense.accumulate, Csr=sparse.accumulate)
+gram = by_storage(dense.gram, Csr=sparse.gram)
 
 
 @kernel
@@ -64,12 +64,12 @@ def sweep(
             _keep_state(tile, start, stop, state)
         if job != GRAMS:
             plane = BEND if job == CURVATURE else SLOPE
-            _accumulate(X, centre, start, stop, tile, plane, len(sums) == 2, sums)
+            accumulate(X, centre, start, stop, tile, plane, len(sums) == 2, sums)
             continue
         for index in range(len(sums)):
             if tile.shape[1] > 1:
                 _pair_weights(index, weight, start, stop, tile)
-            _gram(X, centre, start, stop, tile[BEND, 0], panels, sums[index])
+            gram(X, centre, start, stop, tile[BEND, 0], panels, sums[index])
     return summed_loss
 
 
@@ -80,7 +80,7 @@ def tile_end(start: int, tile: np.ndarray, n_rows: int) -> int:
 
 
 @step
-def _row_weights(weight: np.ndarray, at: int, stop: int) -> Vector:
+def row_weights(weight: np.ndarray, at: int, stop: int) -> Vector:
     return load_first(weight, at, stop - at) if len(weight) else ones_first(stop - at)
 
 
@@ -104,7 +104,7 @@ def differentiate(
 ) -> float:
     summed = splat(0.0)
     for at in range(start, stop, LANES):
-        targets, weights = load_first(y, at, stop - at), _row_weights(weight, at, stop)
+        targets, weights = load_first(y, at, stop - at), row_weights(weight, at, stop)
         summed += losses.differentiate(loss, tile, at - start, targets, weights)
     return total(summed)
 
@@ -124,7 +124,7 @@ def _apply_curvature(
     for at in range(start, stop, LANES):
         for k in range(tile.shape[1]):
             store(tile, (STATE, k, at - start), load_first(state, (k, at), stop - at))
-        losses.curvature_times_scores(tile, at - start, _row_weights(weight, at, stop))
+        losses.curvature_times_scores(tile, at - start, row_weights(weight, at, stop))
 
 
 @step
@@ -135,7 +135,7 @@ def _pair_weights(index: int, weight: np.ndarray, start: int, stop: int, tile: n
         first, second = first - second, second + 1
     for at in range(start, stop, LANES):
         both = load(tile, (STATE, first, at - start)) * load(tile, (STATE, second, at - start))
-        store(tile, (BEND, 0, at - start), both * _row_weights(weight, at, stop))
+        store(tile, (BEND, 0, at - start), both * row_weights(weight, at, stop))
 
 
 @kernel

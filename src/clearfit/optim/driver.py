@@ -10,6 +10,7 @@ over the last step; otherwise one far outlier, whose curvature hides all other r
 faded, would stop a fit early.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -64,12 +65,12 @@ class _GapGauge:
     def __init__(self, method: Method, floor: float) -> None:
         self._method, self._floor, self._shortfall = method, floor, 1.0
 
-    def relative(self, point: Point, proposal: Proposal) -> float:
+    def relative(self, point: Point, proposal: Proposal, last_word: bool = False) -> float:
         confirm, gap = self._method.confirm, proposal.gap
         size = max(abs(point.value), self._floor) or 1.0
         if confirm is None or proposal.sure:
             return gap / size
-        if gap * self._shortfall > self._method.tol * size:
+        if gap * self._shortfall > self._method.tol * size and not last_word:
             return gap * self._shortfall / size
         confirmed = confirm(point).gap
         if gap > 0:
@@ -97,8 +98,9 @@ def _iterate(
             return Status.MAX_ITER
         point = method.step_rule(objective, trail.point, proposal.step)
         if point is None or (method.monotone and method.tol > 0 and trail.is_idle()):
+            trail.gap = gauge.relative(trail.point, proposal, last_word=True)
             return Status.STALLED
-        if not (method.monotone or point.is_finite()):
+        if not (math.isfinite(point.value) and (method.monotone or point.is_finite())):
             return Status.DIVERGED
         trail.extend(point)
         if trail.is_exploding():

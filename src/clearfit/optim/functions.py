@@ -12,7 +12,7 @@ from clearfit.optim.first_order import ConjugateGradient, GradientDescent, stabl
 from clearfit.optim.lbfgs import LBFGS
 from clearfit.optim.line_search import CG_FLATNESS, backtracking, full_step, wolfe
 from clearfit.optim.newton import Newton, NewtonCG
-from clearfit.optim.problem import Operator, Point
+from clearfit.optim.problem import Direction, Operator, Point, StepRule
 from clearfit.optim.result import DivergenceError, Result, Status
 
 METHODS = ("gd", "cg", "bfgs", "lbfgs", "newton", "newton-cg")
@@ -20,7 +20,7 @@ _OTHER_NAMES = {"l-bfgs": "lbfgs", "l-bfgs-b": "lbfgs"}
 
 # Central differences are most accurate at about the cube root of the rounding error.
 DIFFERENCE_STEP = 6e-6
-ZERO_MINIMUM = 1e-12  # Below this share of its first value, an objective counts as zero.
+ZERO_MINIMUM = 1e-10  # Below this share of its first value, an objective counts as zero.
 LEAST_CURVATURE = 1e-12  # Of the largest, in Newton's matrix at a unit diagonal.
 
 Function = Callable[[np.ndarray], Any]
@@ -173,15 +173,15 @@ def _method(name: str, function: _UsersFunction, rate: float | None, tol: float)
     newton_cg = NewtonCG(function.hessian_product)
     if rate is not None:
         return Method(GradientDescent(rate), full_step, tol, newton_cg, monotone=False)
-    direction, step_rule = {
+    choices: dict[str, tuple[Direction, StepRule]] = {
         "gd": (GradientDescent(), backtracking),
         "cg": (ConjugateGradient(), partial(wolfe, flatness=CG_FLATNESS)),
         "bfgs": (BFGS(), wolfe),
         "lbfgs": (LBFGS(), wolfe),
         "newton": (Newton(function.inverse_hessian), wolfe),
         "newton-cg": (newton_cg, wolfe),
-    }[name]
-    return Method(direction, step_rule, tol, newton_cg)
+    }
+    return Method(*choices[name], tol, newton_cg)
 
 
 def _steps(x: np.ndarray) -> np.ndarray:

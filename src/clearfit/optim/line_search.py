@@ -19,6 +19,7 @@ CG_FLATNESS = 0.1  # Conjugate directions need nearly exact line minima.
 MAX_HALVINGS = 200
 MAX_TRIALS = 40
 GROWTH = 4.0
+UNBOUNDED = 1e6  # A fall this many times |f| that no trial could end has no end.
 # Values of f that differ by less than this share are equal as far as rounding can tell.
 VALUE_NOISE = 1e-13
 
@@ -66,6 +67,8 @@ def wolfe(
                 bound = best
             best = trial
         t = GROWTH * t if bound is None else _between(best, bound, tried)
+    if bound is None and best.point.value < -UNBOUNDED * abs(point.value):
+        return best.point._replace(value=-math.inf)
     return None if best is origin else best.point
 
 

@@ -14,7 +14,7 @@ class Status(Enum):
     MAX_ITER = "the limit on iterations was reached"
     STALLED = "no step lowers the objective any further"
     STOPPED = "a callback asked to stop"
-    DIVERGED = "the objective grew without bound"
+    DIVERGED = "the objective changed without bound"
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,10 +73,12 @@ class SummaryMixin:
         firth: bool = False,
         separated: bool = False,
         converged: bool = True,
+        absent_class: bool = False,
         terms: Terms | None = None,
     ) -> None:
         """Call this at the end of every fit, once `coef_` and `intercept_` are set."""
-        if reason := _obstacle(penalised and not firth, separated, converged, y, self.coef_):
+        reason = _obstacle(penalised and not firth, separated, converged, y, self.coef_)
+        if reason := reason or reasons.ABSENT_CLASS * absent_class:
             self._inference = FitSums(family, reason, _names(terms))
             return
         rows = KeptRows(X, y.reshape(-1), weight, offset)

@@ -23,6 +23,7 @@ UNCONVERGED = (
     "The fit did not converge, and standard errors hold only at the optimum. "
     "Raise max_iter, or use the default solver."
 )
+ABSENT_CLASS = "A class has no weight, so its coefficients have no estimate. Leave its rows out."
 SEVERAL_TARGETS = (
     "The fit has several targets. Fit one column of y at a time: the coefficients are the same, "
     "and each fit has a full summary."

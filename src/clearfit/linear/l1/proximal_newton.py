@@ -82,7 +82,7 @@ class ProximalNewton:
         theta, pull, bend = (
             v.reshape(self._smooth.shape)[:-1] for v in (point.x, point.gradient, point.curvature)
         )
-        used = theta.any(axis=1)
+        used = np.count_nonzero(theta, axis=1) > 0
         waiting = np.flatnonzero(pull.any(axis=1) & ~used)
         gains = np.nansum(pull[waiting] ** 2 / (2 * (bend[waiting] + self._penalty.l2)), axis=1)
         best_first, room = np.argsort(-gains), max(np.count_nonzero(used), LEAST_NEWCOMERS)

@@ -3,11 +3,11 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from clearfit._estimator import settings as rules
-from clearfit._estimator.fitting import CallbackSupportMixin, Report, fit_method, reporting
+from clearfit._estimator.fitting import Report, fit_method, reporting
 from clearfit._estimator.inputs import check_weights, check_X
 from clearfit._runtime.pool import cores
 from clearfit.linear import iterative, losses
@@ -20,6 +20,7 @@ from clearfit.linear.least_squares.targets import (
     refusing_not_finite,
     require_finite_squares,
 )
+from clearfit.linear.model import LinearModel
 from clearfit.linear.prediction import SCORES, linear_output
 
 DEFAULT_MAX_ITER = 1000
@@ -41,9 +42,7 @@ RULES = iterative.RULES | {
 }
 
 
-class LeastSquares(
-    CallbackSupportMixin, SummaryMixin, MultiOutputMixin, RegressorMixin, BaseEstimator
-):
+class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
     """Subclasses give the arguments, and may change the penalty, the columns or the closed form."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
@@ -89,14 +88,6 @@ class LeastSquares(
             return linear_output(self, X, SCORES)  # Says that the model is not fitted.
         coef, intercept = self._coefficients()
         return self._shaped(linear_output(self._with(coef_=coef, intercept_=intercept), X, SCORES))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _checked(self, X: Any, y: Any, sample_weight: Any, first: bool) -> tuple[Data, bool]:
         """The data, and whether y came as a vector."""

@@ -18,7 +18,7 @@ from clearfit.blocks import Block, Blocks, Rows
 from clearfit.linear.losses import BEND, PLANES, SCORE, SLOPE
 from clearfit.linear.passes import GRAM_CALL_PRODUCTS, GRAM_TILE_ROWS, centred_rows
 from clearfit.linear.problem import GLIMPSED_ROWS, typical_row
-from clearfit.linear.sweep import _accumulate, _gram, _row_weights, mirror, tile_end
+from clearfit.linear.sweep import accumulate, gram, mirror, row_weights, tile_end
 
 
 class Design(NamedTuple):
@@ -130,7 +130,7 @@ def _add_rows(
     for start in range(first, end, tile.shape[2]):
         stop = tile_end(start, tile, end)
         for at in range(start, stop, LANES):
-            store(tile, (BEND, 0, at - start), _row_weights(weight, at, stop))
+            store(tile, (BEND, 0, at - start), row_weights(weight, at, stop))
         for k in range(len(level)):
             for i in range(stop - start):
                 tile[SCORE, k, i] = y[np.uint64(start + i), k] - level[k]
@@ -141,5 +141,5 @@ def _add_rows(
                 store(tile, (SLOPE, k, i), weighted)
                 summed += weighted * targets
             squares[k] += total(summed)
-        _accumulate(X, centre, start, stop, tile, SLOPE, False, cross)
-        _gram(X, centre, start, stop, tile[BEND, 0], panels, upper[0])
+        accumulate(X, centre, start, stop, tile, SLOPE, False, cross)
+        gram(X, centre, start, stop, tile[BEND, 0], panels, upper[0])

@@ -14,7 +14,7 @@ import numpy as np
 
 from clearfit._runtime.jit import frozen, kernel
 from clearfit.blocks import Block, Blocks
-from clearfit.blocks.memory import _add
+from clearfit.blocks.memory import add_sums
 
 MAX_TERMS = 4096  # Their Gram matrix takes 128 MB.
 EXPANDED_VALUES = 1 << 16  # Terms are made so many values at a time, and then dropped.
@@ -120,7 +120,7 @@ def _expanded(block: Block, basis: Basis) -> Iterator[Block]:
 def _sum_of_spans(
     block: Block, basis: Basis, task: Callable[..., tuple[Any, ...]], *args: Any
 ) -> tuple[Any, ...]:
-    return reduce(_add, (task(part, *args) for part in _expanded(block, basis)))
+    return reduce(add_sums, (task(part, *args) for part in _expanded(block, basis)))
 
 
 @kernel

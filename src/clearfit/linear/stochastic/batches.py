@@ -6,11 +6,14 @@
 
 The hats divide out the bias of starting from zero. g and u are in standardised variables.
 
+With an anchor θ̃, the batch's gradient at θ̃ is exchanged for that of all rows at θ̃, the PULL. The
+mean of g stays the same, and its noise vanishes as θ and θ̃ near the optimum (SVRG).
+
 Row t of an epoch is (first + t·stride) mod n, with a stride that shares no factor with n. That
 visits each row once, spreads every batch evenly over the data, and needs no memory.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,9 +39,10 @@ SGD, MOMENTUM, ADAM = range(3)
 ADAM_MEMORY = 0.999
 
 # The planes of `state`, each in the layout of the coefficients.
-THETA, VELOCITY, SQUARES = range(3)
-# What `columns` holds for each row of θ.
-MEAN, INVERSE_SCALE, RIDGE = range(3)
+THETA, VELOCITY, SQUARES, ANCHOR, PULL = range(5)
+# What `columns` holds for each row of θ: the first three for full steps, and two for lazy ones.
+INVERSE_SCALE, MEAN, RIDGE = range(3)
+INVERSE_SQUARE = 1
 
 
 class Rule(NamedTuple):
@@ -47,6 +51,8 @@ class Rule(NamedTuple):
     epsilon: float
     batch_size: int
     mean_weight: float
+    ridge: float
+    anchored: bool
     rate: float  # At row 0 of the epoch,
     decline: float  # and how much less at each row after.
 
@@ -69,6 +75,7 @@ class Batch(NamedTuple):
     weight: np.ndarray
     offset: np.ndarray
     intercept: np.ndarray
+    anchor_slopes: np.ndarray
     tile: np.ndarray
 
 
@@ -101,7 +108,7 @@ def _after(row: int, stride: int, n_rows: int) -> int:
 
 
 @step
-def _choose_rows(per_row: PerRow, row: int, stride: int, count: int, batch: Batch) -> int:
+def _choose_rows(per_row: PerRow, row: int, stride: int, count: int, batch: Batch) -> Any:
     """Note the next `count` rows, and as many more in `batch.rows`. Return the row after them."""
     y, weight, offset = per_row
     for i in range(2 * count):
@@ -120,10 +127,24 @@ def _choose_rows(per_row: PerRow, row: int, stride: int, count: int, batch: Batc
 
 
 @step
-def _slopes(loss: Loss, count: int, batch: Batch) -> None:
-    add_intercept(batch.intercept, count, batch.tile)
-    add_offset(batch.offset, 0, count, batch.tile)
-    differentiate(loss, batch.y, batch.weight, 0, count, batch.tile)
+def _slopes(loss: Loss, plane: int, count: int, batch: Batch) -> None:
+    """From scores at the ANCHOR, keep the slopes. From those at THETA, subtract the kept ones."""
+    tile, kept = batch.tile, batch.anchor_slopes
+    add_intercept(batch.intercept, count, tile)
+    add_offset(batch.offset, 0, count, tile)
+    differentiate(loss, batch.y, batch.weight, 0, count, tile)
+    for k in range(len(kept)):
+        for i in range(0, count, LANES):
+            if plane == ANCHOR:
+                store(kept, (k, i), load(tile, (SLOPE, k, i)))
+            else:
+                store(tile, (SLOPE, k, i), load(tile, (SLOPE, k, i)) - load(kept, (k, i)))
+
+
+@step
+def _planes(rule: Rule) -> range:
+    """ANCHOR, if there is one, then THETA."""
+    return range(ANCHOR if rule.anchored else THETA, THETA - 1, THETA - ANCHOR)
 
 
 @step
@@ -167,19 +188,20 @@ def full_steps(
     copies: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Steps that move every coefficient. `state` is (3, K, padded) and `columns` (3, padded)."""
+    """Steps that move every coefficient. `state` is (5, K, padded) and `columns` (3, padded)."""
     row, updates, tile, d = visit.row, visit.updates, batch.tile, copies.shape[1]
     for start in range(visit.start, visit.stop, rule.batch_size):
         size = rule.batch_size if start + rule.batch_size < visit.stop else visit.stop - start
-        for k in range(state.shape[1]):
-            batch.intercept[k] = state[THETA, k, d]
         for done in range(0, size, len(copies)):
             count = len(copies) if done + len(copies) < size else size - done
             row = _choose_rows(per_row, row, visit.stride, count, batch)
             for i in range(count):
                 _copy_row(X, batch.rows[i], batch.rows[count + i], copies, i)
-            dense.scores(copies, centre, state[THETA], 0, count, tile)
-            _slopes(loss, count, batch)
+            for plane in _planes(rule):
+                for k in range(state.shape[1]):
+                    batch.intercept[k] = state[plane, k, d]
+                dense.scores(copies, centre, state[plane], 0, count, tile)
+                _slopes(loss, plane, count, batch)
             dense.accumulate(copies, centre, 0, count, tile, SLOPE, False, sums)
         updates += 1
         _move_all(
@@ -206,11 +228,11 @@ def _move_all(
 ) -> None:
     share = 1.0 / (size * rule.mean_weight)
     for k in range(state.shape[1]):
-        intercept_sum, drift = sums[0, k, d], splat(0.0)
+        intercept_slope, drift = sums[0, k, d] * share + state[PULL, k, d], splat(0.0)
         for j in range(0, state.shape[2], LANES):
             mean, scale = load(columns, (MEAN, j)), load(columns, (INVERSE_SCALE, j))
             w = load(state, (THETA, k, j))
-            g = (load(sums, (0, k, j)) - mean * intercept_sum) * share
+            g = load(sums, (0, k, j)) * share + load(state, (PULL, k, j)) - mean * intercept_slope
             u = (g + load(columns, (RIDGE, j)) * w) * scale
             if rule.method != SGD:
                 m, v = load(state, (VELOCITY, k, j)), load(state, (SQUARES, k, j))
@@ -236,10 +258,10 @@ def lazy_steps(
     batch: Batch,
     pending: np.ndarray,
 ) -> None:
-    """Steps that move only a batch's own columns. `state` is (3, θ.size), `columns` (d + 1, 3).
+    """Steps that move only a batch's own columns. `state` is (5, θ.size), `columns` (d + 1, 2).
 
-    Each entry carries a share of its column's penalty in proportion to weight·x², so an epoch
-    applies all of it. RIDGE is the penalty for each unit of that.
+    Each entry carries a share of its column's penalty and pull, weight·x² over the mean of that,
+    so an epoch applies all of them.
     """
     row, updates, tile = visit.row, visit.updates, batch.tile
     d, n_scores = X.shape[1], tile.shape[1]
@@ -248,22 +270,24 @@ def lazy_steps(
         updates += 1
         rate, bias = _rate(rule, start, size), _bias(rule, updates)
         row = _choose_rows(per_row, row, visit.stride, size, batch)
-        for i in range(size):
-            prefetch_line(X.starts, batch.rows[size + i])
-            sparse.row_scores(X, np.int64(batch.rows[i]), state[THETA], tile, i)
-        for k in range(n_scores):
-            batch.intercept[k] = state[THETA, d * n_scores + k]
-        _slopes(loss, size, batch)
+        for plane in _planes(rule):
+            for i in range(size):
+                prefetch_line(X.starts, batch.rows[size + i])
+                sparse.row_scores(X, np.int64(batch.rows[i]), state[plane], tile, i)
+            for k in range(n_scores):
+                batch.intercept[k] = state[plane, d * n_scores + k]
+            _slopes(loss, plane, size, batch)
         share = 1.0 / (size * rule.mean_weight)
         for i in range(size):
             _prefetch_sparse_row(X, batch.rows[size + i])
-            _push_row(rule, rate, share, X, batch, i, columns, state[THETA], pending)
+            _push_row(rule, rate, share, X, batch, i, columns, state, pending)
         for i in range(size if rule.method != SGD else 0):
             here = np.int64(batch.rows[i])
             for p in range(X.starts[here], X.starts[here + 1]):
                 _settle(rule, rate, bias, np.int64(X.columns[p]), n_scores, columns, state, pending)
         for k in range(n_scores):
-            pending[d * n_scores + k] = share * plane_total(tile, SLOPE, k, size)
+            at = d * n_scores + k
+            pending[at] = share * plane_total(tile, SLOPE, k, size) + state[PULL, at]
         _settle(rule, rate, bias, d, n_scores, columns, state, pending)
 
 
@@ -276,7 +300,7 @@ def _push_row(
     batch: Batch,
     i: int,
     columns: np.ndarray,
-    theta: np.ndarray,
+    state: np.ndarray,
     pending: np.ndarray,
 ) -> None:
     """Plain descent is linear in g, so it steps at once. The others first add up the batch."""
@@ -287,9 +311,10 @@ def _push_row(
         for p in range(X.starts[row], X.starts[row + 1]):
             j, x = X.columns[p], X.values[p]
             at, scale = j * n_scores + k, columns[j, INVERSE_SCALE]
-            g = x * (slope + weight * x * columns[j, RIDGE] * theta[at])
+            pull = rule.ridge * state[THETA, at] + state[PULL, at]
+            g = x * (slope + weight * x * columns[j, INVERSE_SQUARE] * pull)
             if rule.method == SGD:
-                theta[at] -= rate * scale * scale * g
+                state[THETA, at] -= rate * scale * scale * g
             else:
                 pending[at] += g
 
@@ -299,7 +324,7 @@ def _settle(
     rule: Rule,
     rate: float,
     bias: tuple[float, float],
-    j: int,
+    j: Any,
     n_scores: int,
     columns: np.ndarray,
     state: np.ndarray,

@@ -1,8 +1,9 @@
 """An epoch as a step rule for the driver, and what lasts from one epoch to the next.
 
-A given learning rate stays as it is. Otherwise the rate starts each epoch at a safe value and falls
-to zero in a straight line, which averages out the noise of the batches. An epoch that does not
-lower the objective is undone, and the rate is halved.
+A given learning rate stays as it is. Otherwise the first epoch starts at a safe rate, which falls
+to zero in a straight line and so averages out the noise of the batches. Later epochs are anchored
+at their start (see `batches`), which removes that noise, and their rate adapts: an epoch that does
+not lower the objective is undone and halves it, and one that goes on the same way raises it.
 """
 
 import math
@@ -19,7 +20,16 @@ from clearfit.linear.passes import MAX_TILE_ROWS, centred_rows
 from clearfit.linear.problem import Settings
 from clearfit.linear.standardising import column_moments, identity, standardiser
 from clearfit.linear.stochastic import batches
-from clearfit.linear.stochastic.batches import THETA, Batch, Rule, Visit
+from clearfit.linear.stochastic.batches import (
+    ANCHOR,
+    PULL,
+    SQUARES,
+    THETA,
+    VELOCITY,
+    Batch,
+    Rule,
+    Visit,
+)
 from clearfit.linear.stochastic.rates import safe_rate
 from clearfit.optim import Point
 from clearfit.optim.problem import Objective
@@ -33,9 +43,10 @@ ADAM_EPSILON = 1e-8
 FILLED_COLUMNS = 256
 FILLED_DENSITY = 0.1  # or from this density on.
 CALL_VALUES = 1 << 24  # Some tens of milliseconds, so that Ctrl-C is answered.
-# In a stream the rate falls like 1/√t after this many updates,
-STREAM_PATIENCE = 30
-STREAM_WARM_UP = 30  # and rises over this many rows, while the columns' scales are still unsure.
+PATIENCE = 30  # Against noise, a first epoch of t batches lowers its rate by √(1 + t / this),
+STREAM_PATIENCE = 4  # and a stream by the same after t batches.
+STREAM_WARM_UP = 30  # Its rate rises over this many rows, while the columns' scales are unsure.
+GROWTH, SHRINK = 1.5, 0.8  # Of the rate, after an epoch that goes on or turns back.
 HALVINGS = 30
 _STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
 
@@ -51,7 +62,8 @@ class Stream:
     score_size: float
     rows: int = 0
     updates: int = 0
-    caution: float = 1.0  # What the halvings so far have made of the safe rate.
+    rate: float = 0.0  # The safe rate,
+    rated_rows: int = 0  # and the rows seen when it was found.
     filled: bool = True
 
 
@@ -71,19 +83,36 @@ class Epochs:
         if settings.solver == "sgd" and settings.learning_rate is not None:
             automatic = 1
         self._batch_size = min(settings.batch_size or automatic, blocks.n_rows)
+        self._boost = 1.0
+        self._last_step: np.ndarray | None = None
 
     def safe_rate(self) -> float:
-        about = self._method, self._settings.momentum, self._batch_size, self.stream.score_size
-        return self.stream.caution * safe_rate(self._objective, self.scaling, *about)
+        stream = self.stream
+        if stream.rows >= 2 * stream.rated_rows:
+            about = self._method, self._settings.momentum, self._batch_size, stream.score_size
+            stream.rate, stream.rated_rows = (
+                safe_rate(self._objective, self.scaling, *about),
+                stream.rows,
+            )
+        return stream.rate
 
     def __call__(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
         if (rate := self._settings.learning_rate) is not None:
-            return objective(self._epoch(point.x, rate, falling=False))
-        there = objective(self._epoch(point.x, self.safe_rate(), falling=True))
-        if there.value < point.value:
-            return there
-        self._retreat()
-        return point
+            return objective(self._epoch(point, rate))
+        rate, first = self._boost * self.safe_rate(), self._last_step is None
+        if first and self.stream.filled:  # A sparse column meets too few batches for much noise.
+            rate /= math.sqrt(1 + self._objective.blocks.n_rows / self._batch_size / PATIENCE)
+        there = objective(self._epoch(point, rate, falling=first, anchored=not first))
+        if not there.value < point.value:
+            self._boost /= 2
+            self._forget()
+            there = point
+        elif self._last_step is not None and self._last_step.any():
+            # The change of gradient stands for H times this step, so the sign needs no units.
+            onward = self._last_step.dot(there.gradient - point.gradient) > 0
+            self._boost *= GROWTH if onward else SHRINK
+        self._last_step = there.x - point.x
+        return there
 
     def streamed(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
         """One pass over new rows. Their loss may rise a little: the model also serves the old."""
@@ -93,18 +122,21 @@ class Epochs:
         share = stream.rows / (stream.rows + STREAM_WARM_UP)
         share /= math.sqrt(1 + stream.updates / STREAM_PATIENCE)
         for _halving in range(HALVINGS):
-            there = objective(self._epoch(point.x, share * self.safe_rate(), falling=True))
+            there = objective(self._epoch(point, share * self.safe_rate(), falling=True))
             if there.value <= 2 * point.value:
                 return there
-            stream.memory[:], share = 0, share / 2
+            share /= 2
+            self._forget()
         return point
 
-    def _retreat(self) -> None:
-        self.stream.caution /= 2
+    def _forget(self) -> None:
+        """Drop the momentum of an epoch that is undone."""
         self.stream.memory[0] = 0
         np.nan_to_num(self.stream.memory, copy=False, posinf=0)
 
-    def _epoch(self, x: np.ndarray, rate: float, falling: bool) -> np.ndarray:
+    def _epoch(
+        self, point: Point, rate: float, falling: bool = False, anchored: bool = False
+    ) -> np.ndarray:
         objective, stream, n_rows = self._objective, self.stream, self._objective.blocks.n_rows
         rule = Rule(
             self._method,
@@ -112,37 +144,43 @@ class Epochs:
             ADAM_EPSILON * (stream.score_size if self._settings.precondition else 1.0),
             int(self._batch_size),
             stream.moments[0, -1] / stream.rows,
+            objective.l2 / stream.moments[0, -1],
+            anchored,
             float(rate),
             rate / n_rows * falling,
         )
-        state = np.concatenate([x.reshape(1, *objective.shape), stream.memory])
+        state = np.zeros((5, *objective.shape))
+        state[THETA] = state[ANCHOR] = point.x.reshape(objective.shape)
+        state[VELOCITY : SQUARES + 1] = stream.memory
+        if anchored:
+            state[PULL] = objective.loss_gradient(point)
         for block in objective.blocks.in_sequence():
             state = self._run(block, rule, state)
             rule = rule._replace(rate=rule.rate - rule.decline * len(block.y))
-        stream.memory = state[1:]
+        stream.memory = state[VELOCITY : SQUARES + 1].copy()
         return state[THETA].ravel()
 
     def _run(self, block: Block, rule: Rule, state: np.ndarray) -> np.ndarray:
-        """`state` (3, d + 1, K) after the block's batches."""
+        """`state` (5, d + 1, K) after the block's batches."""
         objective, moments, (width, n_scores) = (
             self._objective,
             self.stream.moments,
             state.shape[1:],
         )
         X, per_row = centred_rows(block, objective.centre), (block.y, block.weight, block.offset)
-        ridge = np.append(np.full(width - 1, objective.l2 / moments[0, -1]), 0)
+        means, inverse_scales = self.scaling
         if not self.stream.filled and isinstance(X, Csr):
-            ridge *= moments[0, -1] / np.where(moments[1] > 0, moments[1], np.inf)
-            columns, flat = np.column_stack([*self.scaling, ridge]), state.reshape(3, -1)
+            inverse_squares = moments[0, -1] / np.where(moments[1] > 0, moments[1], np.inf)
+            columns, flat = np.column_stack([inverse_scales, inverse_squares]), state.reshape(5, -1)
             scratch = _batch(block, rule.batch_size, n_scores), np.zeros(objective.size)
             for visit in self._visits(
                 block, rule, objective.blocks.n_entries / objective.blocks.n_rows
             ):
                 batches.lazy_steps(objective.loss, rule, visit, X, per_row, columns, flat, *scratch)
             return state
-        columns, by_class = np.zeros((3, padded(width))), np.zeros((3, n_scores, padded(width)))
+        columns, by_class = np.zeros((3, padded(width))), np.zeros((5, n_scores, padded(width)))
         columns[:, :width], by_class[:, :, :width] = (
-            (*self.scaling, ridge),
+            (inverse_scales, means, np.append(np.full(width - 1, rule.ridge), 0)),
             state.transpose(0, 2, 1),
         )
         rows = min(rule.batch_size, MAX_TILE_ROWS)
@@ -197,9 +235,15 @@ def _new_stream(objective: LinearObjective, settings: Settings, start: Point) ->
 
 
 def _batch(block: Block, rows: int, n_scores: int) -> Batch:
+    def room_for(values: np.ndarray) -> np.ndarray:
+        return np.empty(rows if len(values) else 0)
+
     return Batch(
-        np.empty(2 * rows, np.uint64),
-        *(np.empty(rows if len(values) else 0) for values in (block.y, block.weight, block.offset)),
-        np.empty(n_scores),
-        np.empty((PLANES, n_scores, padded(rows))),
+        rows=np.empty(2 * rows, np.uint64),
+        y=np.empty(rows),
+        weight=room_for(block.weight),
+        offset=room_for(block.offset),
+        intercept=np.empty(n_scores),
+        anchor_slopes=np.zeros((n_scores, padded(rows))),
+        tile=np.empty((PLANES, n_scores, padded(rows))),
     )

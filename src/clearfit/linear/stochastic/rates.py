@@ -10,13 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from clearfit.linear.objective import LinearObjective
+from clearfit.linear.passes import shifted
 from clearfit.linear.standardising import Standardiser
 from clearfit.linear.stochastic.batches import ADAM, MOMENTUM
 
 GLIMPSED_ROWS = 256
 POWER_ITERATIONS = 6
-SAFETY = 1.0
-ADAM_SHARE = 0.3  # Adam moves every coordinate by about the rate, whatever its gradient.
+ADAM_SHARE = 0.6  # Adam moves every coordinate by about the rate, whatever its gradient.
 
 
 def safe_rate(
@@ -29,19 +29,16 @@ def safe_rate(
 ) -> float:
     """`score_size` is how large scores will have to be: 1, or a quantity's standard deviation."""
     rows = objective.blocks.glimpse(GLIMPSED_ROWS)
-    shift = (objective.centre + scaling.means[:-1])[None]
-    scales = scaling.inverse_scales[:-1]
-    if sparse.issparse(rows):
-        A = sparse.csr_array(rows) - sparse.csr_array(
-            np.ones((rows.shape[0], 1))
-        ) @ sparse.csr_array(shift)
-        A = sparse.csr_array(A * scales)
-    else:
-        A = (rows - shift) * scales
+    shift, scales = objective.centre + scaling.means[:-1], scaling.inverse_scales[:-1]
+    A = (
+        sparse.csr_array(shifted(rows, shift) * scales)
+        if sparse.issparse(rows)
+        else (rows - shift) * scales
+    )
     lengths = (A * A).sum(axis=1) + 1
     length = (lengths @ lengths) / lengths.sum()
     if method == ADAM:
-        return ADAM_SHARE * score_size * math.sqrt(min(batch_size / length, 1) / length) / max(1, 1)
+        return ADAM_SHARE * score_size * math.sqrt(min(batch_size / length, 1) / length)
     v, largest = np.sqrt(lengths), 1.0
     for _ in range(POWER_ITERATIONS):
         v = v / np.linalg.norm(v)
@@ -49,4 +46,4 @@ def safe_rate(
         largest = float(np.linalg.norm(v))
     ridge = objective.l2 / objective.total_weight * scales.max() ** 2
     curvature = min(objective.loss.bend, 2.0) * (largest + length / batch_size) + ridge
-    return SAFETY / curvature * (1 - beta if method == MOMENTUM else 1)
+    return (1 - beta if method == MOMENTUM else 1) / curvature

@@ -1,0 +1,51 @@
+"""Neutral scores in plain NumPy: the summed objective of a fitted model, whoever fitted it."""
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.model_selection import StratifiedKFold
+
+from benchmarks.contenders import L1_C
+
+
+def parameters(model, X):
+    coef = np.asarray(model.coef_, np.float64)
+    coef = coef.reshape(-1, X.shape[1]) if coef.shape[-1] in (1, X.shape[1]) else coef.T
+    return coef, np.ravel(model.intercept_)
+
+
+def cross_entropy(X, y, coef, intercept):
+    scores, codes = X @ coef.T + intercept, np.unique(y, return_inverse=True)[1]
+    if scores.shape[1] == 1:
+        return np.logaddexp(0, (1 - 2 * codes) * scores[:, 0]).sum()
+    return (logsumexp(scores, axis=1) - scores[np.arange(len(y)), codes]).sum()
+
+
+def logistic(model, X, y):
+    coef, intercept = parameters(model, X)
+    return cross_entropy(X, y, coef, intercept) + (coef**2).sum() / 2
+
+
+def l1(model, X, y):
+    coef, intercept = parameters(model, X)
+    return cross_entropy(X, y, coef, intercept) + abs(coef).sum() / L1_C
+
+
+def cross_validated(model, X, y):
+    """One objective for each fold and each C."""
+    (paths,), objectives = model.coefs_paths_.values(), []
+    for (train, _), path in zip(StratifiedKFold().split(X, y), paths, strict=True):
+        rows = X[train], y[train]
+        for C, theta in zip(model.Cs_, path, strict=True):
+            penalty = (theta[:-1] ** 2).sum() / (2 * C)
+            objectives.append(cross_entropy(*rows, theta[None, :-1], theta[-1]) + penalty)
+    return np.array(objectives)
+
+
+def least_squares(model, X, y):
+    return ((X @ model.coef_ + model.intercept_ - y) ** 2).sum()
+
+
+def squared_hinge(model, X, y):
+    coef, intercept = parameters(model, X)
+    shortfall = np.maximum(1 - (2 * y - 1) * (X @ coef[0] + intercept), 0)
+    return (shortfall**2).sum() + (coef**2).sum() / 2
