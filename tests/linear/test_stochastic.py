@@ -107,7 +107,7 @@ def test_support_vector_losses(loss, classes):
     best = LinearSVC(loss=loss).fit(X, y)
     model = LinearSVC(loss=loss, solver="sgd", random_state=0)
     assert clone(model).fit(X, y).history_.loss[-1] == pytest.approx(
-        best.history_.loss[-1], rel=2e-3
+        best.history_.loss[-1], rel=2e-8
     )
     for part in np.array_split(np.arange(3000), 10):
         model.partial_fit(X[part], y[part], classes=range(classes))

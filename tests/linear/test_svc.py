@@ -38,7 +38,7 @@ def test_squared_hinge_matches_liblinear_without_an_intercept(
     X, y = draw(0, classes=classes)
     weight = 1.0 + np.arange(len(y)) % 3
     options = {"penalty": penalty, "C": 0.02, "fit_intercept": False, "class_weight": class_weight}
-    peer = Peer(tol=1e-10, max_iter=100_000, **options).fit(X, y, weight)
+    peer = Peer(tol=1e-8, max_iter=100_000, random_state=0, **options).fit(X, y, weight)
     model = LinearSVC(**options).fit(storage(X), y, weight)
     np.testing.assert_allclose(model.coef_, peer.coef_, atol=1e-5)
     np.testing.assert_array_equal(model.predict(X), peer.predict(X))

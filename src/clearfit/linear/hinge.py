@@ -18,8 +18,7 @@ from clearfit.optim import History, Result, Status
 
 SHRINK = 0.2
 WIDTHS = SHRINK ** np.arange(19)  # Down to 3e-13, where rounding in the scores takes over.
-FIRST_ORDER = ("gd", "cg", "bfgs")  # They solve the widest hinge; sharper ones need Newton.
-FOR_JUDGING = rounded_hinge(0.5)
+NEWTON_LIKE = ("auto", "newton", "newton-cg", "lbfgs")  # The others solve only the widest hinge.
 
 Stage = Callable[[LinearObjective, Settings, np.ndarray | None], Result]
 
@@ -35,8 +34,8 @@ def minimise(
         inner = settings._replace(tol=settings.tol / 10 or 1e-13, max_iter=left, record_path=True)
         stages.append(stage := solve(rounded, inner, warm))
         left -= stage.n_iter
-        if settings.solver in FIRST_ORDER:
-            settings = settings._replace(solver="auto", learning_rate=None, precondition=True)
+        if settings.solver not in NEWTON_LIKE:
+            settings = settings._replace(solver="auto", batch_size=None, precondition=True)
         point = objective(stage.x)
         gap = replace(objective, loss=hinge_gap(width), l2=0.0)(stage.x).value
         if stage.status in (Status.MAX_ITER, Status.STOPPED):

@@ -30,6 +30,11 @@ class Loss(NamedTuple):
     bend: float  # The largest ℓ″.
 
     @property
+    def typical_bend(self) -> float:
+        """For setting rates. Few rows sit in a sharp hinge's corner."""
+        return min(self.bend, 2.0)
+
+    @property
     def is_likelihood(self) -> bool:
         return self.kind in (_LOGISTIC, _SOFTMAX)
 

@@ -1,7 +1,6 @@
 """From a problem to its minimum: the start, the method and the curvature behind it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +27,6 @@ SOLVERS = ("auto", "newton", "lbfgs", "newton-cg", "bfgs", "cg", "gd", *STOCHAST
 
 LEAST_CURVATURE = 1e-280
 ZERO_LOSS = 1e-14  # Below this share of the null model's loss, a fit counts as exact.
-KINK_TOL = 1e-3  # At the hinge's kink, the noise of batches rules out a much smaller gap.
 
 
 class Solver:
@@ -62,11 +60,11 @@ class Solver:
             newton = ProximalNewton(objective)
             method = Method(newton, newton.search, settings.tol)
             return self._descend(objective, self._first_point(objective, warm), [method])
-        if settings.solver in STOCHASTIC:
-            return self._by_epochs(warm)
-        if problem.loss is HINGE:
+        stochastic = settings.solver in STOCHASTIC
+        by_subgradient = settings.learning_rate is not None or (stochastic and not settings.tol)
+        if problem.loss is HINGE and not by_subgradient:
             return hinge.minimise(self.objective, settings, self._with_rounded_hinge, warm)
-        return self._deterministic(warm)
+        return self._by_epochs(warm) if stochastic else self._deterministic(warm)
 
     def one_pass(self, warm: np.ndarray | None, stream: Stream | None) -> Result:
         """A stochastic solver's single pass over rows that are new to `stream`."""
@@ -129,15 +127,10 @@ class Solver:
         start = self._first_point(objective, warm)
         epochs = Epochs(objective, settings, start, None)
         self.stream = epochs.stream
-        kinked = objective.loss is HINGE and settings.tol
-        tol = max(settings.tol, KINK_TOL) if kinked else settings.tol
         # Only a gauge of the gap: the epochs find their own way.
-        gauge = optim.GradientDescent(1 / min(objective.loss.bend, 2.0), epochs.scaling.solve())
-        judged = (
-            replace(objective, loss=hinge.FOR_JUDGING) if objective.loss is HINGE else objective
-        )
-        newton_cg = optim.NewtonCG(judged.hessian_product, Preconditioner(Plan(judged).approximate))
-        method = Method(gauge, epochs, tol, newton_cg, monotone=False)
+        gauge = optim.GradientDescent(1 / objective.loss.typical_bend, epochs.scaling.solve())
+        newton_cg = optim.NewtonCG(objective.hessian_product, Preconditioner(self.plan.approximate))
+        method = Method(gauge, epochs, settings.tol, newton_cg, monotone=False)
         return self._unless_diverged(self._descend(objective, start, [method]), epochs.safe_rate)
 
     def _with_rounded_hinge(

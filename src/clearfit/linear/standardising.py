@@ -35,7 +35,7 @@ def standardiser(objective: LinearObjective, moments: np.ndarray, centred: bool)
     means = means * (centred and objective.fit_intercept)
     means[-1] = 0
     variances = np.maximum(squares - means**2, LEAST_OWN_CURVATURE * squares)
-    variances[:-1] += objective.l2 / (weight * min(objective.loss.bend, 2.0))
+    variances[:-1] += objective.l2 / (weight * objective.loss.typical_bend)
     variances[-1] = objective.fit_intercept
     return Standardiser(means, np.where(variances > 0, variances, np.inf) ** -0.5)
 

@@ -20,7 +20,7 @@ _OTHER_NAMES = {"l-bfgs": "lbfgs", "l-bfgs-b": "lbfgs"}
 
 # Central differences are most accurate at about the cube root of the rounding error.
 DIFFERENCE_STEP = 6e-6
-ZERO_MINIMUM = 1e-10  # Below this share of its first value, an objective counts as zero.
+ZERO_MINIMUM = 1e-8  # Below this share of its first value, an objective counts as zero.
 LEAST_CURVATURE = 1e-12  # Of the largest, in Newton's matrix at a unit diagonal.
 
 Function = Callable[[np.ndarray], Any]

@@ -45,5 +45,5 @@ def safe_rate(
         v = (A @ (v @ A) + v.sum()) / len(v)
         largest = float(np.linalg.norm(v))
     ridge = objective.l2 / objective.total_weight * scales.max() ** 2
-    curvature = min(objective.loss.bend, 2.0) * (largest + length / batch_size) + ridge
+    curvature = objective.loss.typical_bend * (largest + length / batch_size) + ridge
     return (1 - beta if method == MOMENTUM else 1) / curvature
