@@ -29,11 +29,40 @@ def fitted(clearfit):
 
 def test_the_terminal_shows_the_fit_and_each_run_gets_a_folder(clearfit):
     run = clearfit("fit", "sample:breast-cancer")
-    for text in ("569 rows", "Event   'malignant'", "Baseline", "Confusion", "worst texture"):
+    for text in ("569 rows", "Event    'malignant'", "Baseline", "Confusion", "worst texture"):
         assert text in run.out
     assert max(map(len, run.out.splitlines())) <= 80
+    assert " \n" not in run.out
     clearfit("fit", "sample:breast-cancer")
     assert sorted(map(str, Path().iterdir())) == ["breast-cancer-fit", "breast-cancer-fit-2"]
+
+
+def test_a_quantity_is_fitted_and_predicted(clearfit):
+    run = clearfit("fit", "sample:diabetes", "--out", "m")
+    for text in ("a quantity", "linear regression", "alpha = 1/C", "in 5 folds", "RMSE", "bmi"):
+        assert text in run.out
+    summary = json.loads(Path("m/summary.json").read_text(encoding="utf-8"))
+    assert summary["metrics"]["r2"] > 0.45 > 0 >= summary["baseline"]["r2"]
+    assert (summary["tuning"]["method"], summary["classes"]) == ("cross-validation", None)
+    header, *rows = clearfit("predict", "m", "sample:diabetes").out.splitlines()
+    assert (header, len(rows)) == ("prediction", 442)
+    assert np.mean([float(row) for row in rows]) == pytest.approx(152.1335)
+
+
+def test_the_terminal_counts_the_zeros_of_an_l1_fit(clearfit):
+    run = clearfit("fit", write("churn.csv", CHURN), "--penalty", "l1", "--C", "0.1")
+    assert "C = 0.1, as given" in run.out
+    assert "2 of 3 terms" in run.out
+
+
+def test_a_guessed_encoding_is_reported(clearfit, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    Path("old.csv").write_bytes(CHURN.replace("Rome", "Orléans").encode("cp1252"))
+    hint = "--encoding changes it"
+    assert hint in clearfit("fit", "old.csv", "--out", "m").out
+    assert hint in clearfit("predict", "m", "old.csv").err
+    assert hint not in clearfit("predict", "m", "old.csv", "--encoding", "cp1252").err
+    assert hint not in clearfit("fit", write("new.csv", CHURN.replace("Rome", "Orléans"))).out
 
 
 def test_many_classes_fit_the_screen(clearfit):
@@ -102,12 +131,23 @@ MISTAKES = {
     "fit one.csv": "only one class",
     "fit churn.csv --target chrun": "Did you mean 'churn'",
     "fit churn.csv --target 9": "no column '9'",
-    "fit churn.csv --target spend": "regression is not available",
+    "fit churn.csv --target spend --penalty l1": "is for labels",
+    "fit churn.csv --target spend --penalty firth": "is for labels",
+    "fit churn.csv --target spend --positive 1": "is a quantity",
+    "fit churn.csv --task regression": "more text than numbers",
+    "fit churn.csv --model logistic --task regression": "is for classification",
+    "fit churn.csv --penalty l1 --solver sgd": "auto or newton",
+    "fit churn.csv --penalty l2 --l1-ratio 0.5": "is for --penalty elasticnet",
+    "fit churn.csv --l1-ratio 2": "from 0 to 1",
+    "fit churn.csv --penalty firth --C 1": "no strength",
+    "fit churn.csv --degree 0": "from 1 to 20",
+    "fit sample:breast-cancer --degree 3": "5,455 terms",
+    "fit sample:iris --penalty firth": "is for two",
     "fit churn.csv --target id": "too many for classes",
     "fit churn.csv --positive maybe": "'no', 'yes'",
     "fit churn.csv --drop churn": "is the target",
     "fit churn.csv --drop 2,3,4": "no column to predict from",
-    "fit churn.csv --penalty l1": "l2 or none",
+    "fit churn.csv --penalty l3": "none or firth",
     "fit churn.csv --model tree": "logistic",
     "fit churn.csv --solver magic": "magic",
     "fit churn.csv --C nan": "above 0",

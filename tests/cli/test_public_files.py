@@ -35,5 +35,7 @@ def test_files_run_as_published(clearfit, public_file, name, rows, auc):
 
 
 def test_a_table_below_prose_is_found(clearfit, public_file):
-    run = clearfit("fit", public_file("faithful/faithful.dat"))
-    assert "'waiting' is a quantity" in run.err
+    data = public_file("faithful/faithful.dat")
+    summary = clearfit("fit", data, "--penalty", "none", "--json").summary
+    expected = {"intercept": 33.4744, "eruptions": 10.7296}
+    assert summary["coefficients"] == pytest.approx(expected, abs=1e-4)

@@ -2,7 +2,6 @@ import io
 import json
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -71,12 +70,6 @@ def test_values_keep_their_types(value):
     archive.write_archive(file, codec.encode(value, arrays), arrays)
     file.seek(0)
     assert repr(codec.decode(*archive.read_archive(file))) == repr(value)
-
-
-def test_files_of_format_1_still_open():
-    model = load(Path(__file__).with_name("format1.clearfit"))
-    rows = {"age": ["30", "?"], "city": ["Oslo", "北京"], "joined": ["13/01/2024", "01/03/2024"]}
-    assert model.predict_proba(rows)[:, 1] == pytest.approx([0.060537414, 0.151983348])
 
 
 def test_damage_is_an_error_or_harmless(path):

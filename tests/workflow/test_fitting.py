@@ -10,7 +10,6 @@ from sklearn import linear_model, metrics, model_selection, pipeline, preprocess
 from sklearn.impute import SimpleImputer
 
 from clearfit import load, save
-from clearfit.errors import UserError
 from clearfit.tables import MISSING, UNSEEN, Column, ReadOptions, from_frame
 from clearfit.workflow import FitOptions, encoding, fit_table
 from clearfit.workflow.summary import summarise
@@ -43,7 +42,7 @@ def test_metrics_match_a_scikit_learn_pipeline_on_the_same_folds():
     expected = model_selection.cross_val_predict(
         peer, frame[["age"]].to_numpy(), frame.won, cv=folds, method="predict_proba"
     )
-    found = fit(frame).evaluation.metrics
+    found = fit(frame, C=1.0).evaluation.metrics
     assert found["log_loss"] == pytest.approx(metrics.log_loss(frame.won, expected), abs=1e-4)
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(frame.won, expected[:, 1]), abs=1e-3)
 
@@ -131,13 +130,6 @@ def test_twins_are_left_out_of_the_second_metrics():
 def test_separation_names_the_column():
     result = fit({"dose": np.arange(20.0) / 3, "y": np.arange(20) > 9}, penalty="none")
     assert "Separation: column 'dose'" in result.warnings[0]
-
-
-def test_a_quantity_needs_the_task_flag():
-    frame = {"x": np.arange(30) % 7, "y": [0.5, 1.5, 2.5] * 10}
-    with pytest.raises(UserError, match="regression is not available"):
-        fit(frame)
-    assert fit(frame, task="classification").model.labels == ("0.5", "1.5", "2.5")
 
 
 def test_a_column_named_intercept_keeps_its_coefficient():

@@ -70,24 +70,45 @@ def fit(
         str | None,
         typer.Option(metavar="COL", help="A name, or a number from 1. The last by default."),
     ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "logistic",
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="logistic or linear. By default, what suits the target."),
+    ] = None,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Evaluate on this table, not on folds.")
     ] = None,
     positive: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Which of two classes is the event.")
     ] = None,
-    penalty: Annotated[str, typer.Option(metavar="NAME", help="l2 or none.")] = "l2",
+    penalty: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="l2 (the default), l1, elasticnet, none or firth."),
+    ] = None,
     C: Annotated[
         float | None,
-        typer.Option("--C", metavar="X", help="Larger is a weaker penalty. 1 by default."),
+        typer.Option(
+            "--C",
+            metavar="X",
+            help="Larger is a weaker penalty; ridge's alpha is 1/C. Cross-validated by default.",
+        ),
     ] = None,
+    l1_ratio: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="L1's share of an elastic net. 0.5 by default."),
+    ] = None,
+    degree: Annotated[
+        int, typer.Option(metavar="N", help="Add powers and products of the numbers up to N.")
+    ] = 1,
     solver: Annotated[
-        str, typer.Option(metavar="NAME", help="auto, newton, lbfgs or newton-cg.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="auto, newton, newton-cg, lbfgs, bfgs, cg, gd, sgd, momentum, adam.",
+        ),
     ] = "auto",
     task: Annotated[
         Literal["classification", "regression"] | None,
-        typer.Option(metavar="NAME", help="classification takes any target for classes."),
+        typer.Option(metavar="NAME", help="classification or regression. Guessed by default."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -150,7 +171,7 @@ def predict(
     missing: flags.Missing = None,
     exact_labels: flags.ExactLabels = False,
 ) -> None:
-    """Write CSV with each row's predicted class and its probability of every class."""
+    """Write CSV with each row's prediction and, for a label, every class's probability."""
     given = dict(locals())
     from clearfit.tables import ReadOptions
     from clearfit.workflow.runs import run_predict
@@ -164,7 +185,7 @@ def predict(
             sys.stdout.buffer.flush()
         else:
             escaped = predictions.save(out)
-            tell(f"Wrote {counted(len(predictions.probabilities), 'row')} to {out}")
+            tell(f"Wrote {counted(len(predictions.outputs), 'row')} to {out}")
     for warning in predictions.warnings:
         tell(f"Note: {warning}", "yellow")
     if escaped:

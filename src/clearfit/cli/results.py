@@ -5,20 +5,26 @@ from pathlib import Path
 
 import numpy as np
 from rich.console import RenderableType
-from rich.padding import Padding
 from rich.table import Table
+from rich.text import Text
 
-from clearfit.cli.terminal import console, visible
+from clearfit.cli.facts import facts
+from clearfit.cli.terminal import console, print_indented, visible
 from clearfit.errors import counted, listed, quoted
-from clearfit.workflow import FitResult, TableModel
+from clearfit.workflow import FitResult
 from clearfit.workflow.metrics import Evaluation
 from clearfit.workflow.outputs import MODEL_FILE, SUMMARY_FILE
-from clearfit.workflow.summary import largest_effects, references
+from clearfit.workflow.summary import largest_effects, lone_classes, references
 
 _EFFECTS_SHOWN = 10
 _CLASSES_SHOWN = 10
-_METRICS = {"accuracy": "Accuracy", "auc": "AUC", "log_loss": "Log loss"}
-_KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "ignored": "Ignored"}
+_METRICS = {
+    "accuracy": ("Accuracy", ".4f"),
+    "auc": ("AUC", ".4f"),
+    "log_loss": ("Log loss", ".4f"),
+    "r2": ("R-squared", "z.4f"),
+    "rmse": ("RMSE", ",.6g"),
+}
 
 Section = tuple[str, RenderableType]
 
@@ -27,18 +33,19 @@ def show_fit(result: FitResult, folder: Path) -> None:
     """Print what was read, how good the model is, and what drives it."""
     screen = console()
     for title, body in _sections(result, screen.width):
-        screen.print(visible(title), style="bold")
-        screen.print(Padding(body, (0, 0, 0, 2), expand=False))
+        print_indented(screen, Text(visible(title), style="bold"), 0)
+        print_indented(screen, body, 2)
         screen.print()
     saved = f"Saved {folder / MODEL_FILE} and {SUMMARY_FILE}"
     screen.print(visible(saved), soft_wrap=True)
 
 
 def _sections(result: FitResult, width: int) -> Iterator[Section]:
-    yield f"Read {result.table.name}", _grid(_facts(result))
+    yield f"Read {result.table.name}", _grid(facts(result))
     yield _metrics(result.evaluation)
-    yield _confusion(result.evaluation.confusion, result.model.labels, width)
-    yield _effects(result.model)
+    if result.evaluation.confusion is not None:
+        yield _confusion(result.evaluation.confusion, result.model.labels, width)
+    yield _effects(result)
     if notes := result.notes + result.warnings:
         yield "Notes", _grid(("-", note) for note in notes)
 
@@ -63,40 +70,18 @@ def _table(header: list[str], rows: Iterable[list[str]], words: int = 1) -> Tabl
     return table
 
 
-def _facts(result: FitResult) -> Iterator[tuple[str, str]]:
-    table, model = result.table, result.model
-    size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
-    if result.missing_cells:
-        size += f", {counted(result.missing_cells, 'missing cell')}"
-    yield "Size", size
-    if table.separator:
-        header = "a header" if table.has_header else "no header"
-        comma = ", decimal comma" if any(c.decimal == "comma" for c in model.columns) else ""
-        yield "Format", f"{table.separator} separator, {header}, {table.encoding}{comma}"
-    for kind, label in _KINDS.items():
-        if names := [c.name for c in model.columns if c.kind == kind and c.name != model.target]:
-            yield label, listed(names, 4)
-    counts = zip(model.labels[:_CLASSES_SHOWN], result.class_counts, strict=False)
-    classes = ", ".join(f"{quoted(label)} ({count:,})" for label, count in counts)
-    more = ", ..." if len(model.labels) > _CLASSES_SHOWN else ""
-    yield "Target", f"{quoted(model.target)}: {classes}{more}"
-    if model.positive is not None:
-        yield "Event", f"{quoted(model.positive)} (--positive changes it)"
-    estimator = model.estimator
-    penalty = "no penalty" if estimator.penalty is None else f"L2 penalty, C = {estimator.C:g}"
-    yield "Model", f"logistic regression, {penalty}"
-
-
 def _metrics(evaluation: Evaluation) -> Section:
     columns = {"Model": evaluation.metrics, "Baseline": evaluation.baseline}
     if evaluation.without_twins:
         others = counted(evaluation.rows - evaluation.twins, "row")
         columns[f"{others} with no twin"] = evaluation.without_twins
     rows = (
-        [label, *("-" if each[key] is None else f"{each[key]:.4f}" for each in columns.values())]
-        for key, label in _METRICS.items()
+        [label, *("-" if each[key] is None else f"{each[key]:{form}}" for each in columns.values())]
+        for key, (label, form) in _METRICS.items()
+        if key in evaluation.metrics
     )
-    source = f"in {evaluation.folds} stratified folds" if evaluation.folds else "of the test file"
+    folds = "folds" if evaluation.confusion is None else "stratified folds"
+    source = f"in {evaluation.folds} {folds}" if evaluation.folds else "of the test file"
     title = f"Held-out metrics: {counted(evaluation.rows, 'row')} {source}"
     return title, _table(["", *columns], rows)
 
@@ -118,7 +103,8 @@ def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Secti
     return title, _table(["Actual", "Predicted", "Rows"], commonest, words=2)
 
 
-def _effects(model: TableModel) -> Section:
+def _effects(result: FitResult) -> Section:
+    model = result.model
     reference_of = references(model)
     against = {
         term: f" (vs {reference_of[encoder.name]})"
@@ -126,14 +112,22 @@ def _effects(model: TableModel) -> Section:
         if encoder.name in reference_of
         for term in encoder.terms
     }
-    binary = model.positive is not None
+    by_class, form = len(model.labels) > 2, "+,.4g" if model.is_regression else "+.2f"
     rows = [
-        [term + against.get(term, ""), *[label] * (not binary), f"{value:+.6g}", f"{size:+.2f}"]
-        for term, label, value, size in largest_effects(model, _EFFECTS_SHOWN)
+        [term + against.get(term, ""), *[label] * by_class, f"{value:+.6g}", f"{size:{form}}"]
+        for term, label, value, size in largest_effects(result, _EFFECTS_SHOWN)
     ]
-    figures = ["Coefficient", "Per SD or level"]
-    if not binary:
-        return "Largest effects on a class's score", _table(["Term", "Class", *figures], rows, 2)
-    rows.append(["intercept", f"{model.coefficients()['intercept'][0]:+.7g}", ""])
-    title = f"Largest effects on the log odds of {quoted(model.positive)}"
-    return title, _table(["Term", *figures], rows)
+    if not by_class:
+        rows.append(["intercept", f"{model.coefficients()['intercept'][0]:+.7g}", ""])
+    size = "Per SD, centred" if model.products else "Per SD or level"
+    header = ["Term", *["Class"] * by_class, "Coefficient", size]
+    return f"Largest effects on {_affected(result)}", _table(header, rows, 1 + by_class)
+
+
+def _affected(result: FitResult) -> str:
+    if result.model.is_regression:
+        return quoted(result.model.target)
+    if result.model.positive is not None:
+        return f"the log odds of {quoted(result.model.positive)}"
+    lone = lone_classes(result)
+    return f"a class's score, leaving out {listed(lone)}" if lone else "a class's score"

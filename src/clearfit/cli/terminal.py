@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.text import Text
 
 from clearfit.errors import UserError
 
@@ -30,6 +31,15 @@ def tolerate_any_text() -> None:
 def console(*, stderr: bool = False) -> Console:
     """A console that takes no string for markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_indented(screen: Console, body: RenderableType, indent: int) -> None:
+    """Print without the spaces that Rich pads each line with."""
+    room = screen.options.update_width(screen.width - indent)
+    for segments in screen.render_lines(body, room, pad=False):
+        line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
+        line.rstrip()
+        screen.print(line, soft_wrap=True)
 
 
 def tell(message: str, style: str = "dim") -> None:

@@ -8,9 +8,12 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from clearfit.errors import ModelFileError, quoted
 from clearfit.persistence.schema import KINDS, Kind, name_of
+
+_ABSENT = object()
 
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -37,6 +40,8 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         case np.ndarray():
             arrays.append(value)
             return tagged("array", len(arrays) - 1)
+        case sparse.csr_matrix():
+            return tagged("csr", [value.shape, value.data, value.indices, value.indptr])
         case np.random.RandomState() if _is_mersenne_twister(value):
             return tagged("RandomState", value.get_state())
     return _encode_instance(value, arrays)
@@ -63,6 +68,10 @@ def decode(data: Any, arrays: list[np.ndarray]) -> Any:
             return np.fromiter(items, dtype=object).reshape(shape)
         case "array", number:
             return arrays[number]
+        case "csr", [shape, *parts]:
+            matrix = sparse.csr_matrix(tuple(parts), shape=shape)
+            matrix.check_format(full_check=True)  # SciPy's routines trust the indices.
+            return matrix
         case "RandomState", state:
             generator = np.random.RandomState()
             generator.set_state(state)
@@ -89,7 +98,8 @@ def _encode_instance(value: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
     kind = KINDS[name]
     if not all(hasattr(value, field) for field in kind.required):
         raise ModelFileError(f"this {name} is not fitted yet. Call fit first")
-    parts = {"fields": {key: getattr(value, key) for key in kind.stored if hasattr(value, key)}}
+    found = ((key, getattr(value, key, _ABSENT)) for key in kind.stored)  # Some cost work to read.
+    parts = {"fields": {key: item for key, item in found if item is not _ABSENT}}
     if hasattr(value, "get_params"):
         parts["params"] = value.get_params(deep=False)
     return {"type": name} | {

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from clearfit.persistence import shapes
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -31,23 +33,54 @@ class Kind:
         return self.fields.replace("?", "").split()
 
 
-def _linear_shapes_agree(model: Any) -> bool:
-    # Compiled kernels do not check bounds, so wrong shapes must stop here.
-    scores = 1 if len(model.classes_) == 2 else len(model.classes_)
-    shapes = (model.coef_.shape, model.intercept_.shape)
-    return shapes == ((scores, model.n_features_in_), (scores,)) and model.coef_.dtype.kind == "f"
-
-
-_LINEAR = "coef_ intercept_ classes_ n_features_in_ feature_names_in_? n_iter_ converged_ history_"
+_LINEAR = "coef_ intercept_ n_features_in_ feature_names_in_? n_iter_ converged_"
+_CLASSIFIER = f"{_LINEAR} classes_ history_"
+_REGRESSOR = f"{_LINEAR} solver_ history_? inference_?"
+_FOLDS = "n_splits shuffle random_state"
+_SHUFFLES = "n_splits test_size train_size random_state"
+# What the `cv` argument of an estimator may be.
+_SPLITTERS = {
+    **dict.fromkeys(("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"), _FOLDS),
+    **dict.fromkeys(("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"), _SHUFFLES),
+    "TimeSeriesSplit": "n_splits max_train_size test_size gap",
+    "LeaveOneOut": "",
+}
 
 KINDS = {
     "LogisticRegression": Kind(
-        "clearfit.linear.logistic:LogisticRegression", _LINEAR, _linear_shapes_agree
+        "clearfit.linear.logistic:LogisticRegression",
+        f"{_CLASSIFIER} inference_?",
+        shapes.of_classifier,
     ),
-    "History": Kind("clearfit.optim:History", "loss seconds grad_norm"),
+    "LogisticRegressionCV": Kind(
+        "clearfit.linear.logistic_cv:LogisticRegressionCV",
+        f"{_CLASSIFIER} C_ l1_ratio_ Cs_ l1_ratios_ scores_ coefs_paths_",
+        shapes.of_classifier,
+    ),
+    "LinearSVC": Kind("clearfit.linear.svc:LinearSVC", _CLASSIFIER, shapes.of_classifier),
+    "LinearRegression": Kind(
+        "clearfit.linear.least_squares.estimators:LinearRegression",
+        f"{_REGRESSOR} rank_? singular_?",
+        shapes.of_regressor,
+    ),
+    "Ridge": Kind(
+        "clearfit.linear.least_squares.estimators:Ridge", _REGRESSOR, shapes.of_regressor
+    ),
+    "PolynomialRegression": Kind(
+        "clearfit.linear.least_squares.polynomial:PolynomialRegression",
+        f"{_REGRESSOR} powers_ rank_? shift_? scale_? shifted_coef_?",
+        shapes.of_polynomial,
+    ),
+    "History": Kind("clearfit.optim:History", "loss seconds grad_norm path?"),
+    "FitSums": Kind(
+        "clearfit.linear.inference:FitSums",
+        "family reason names count rank deviance null_deviance errors robust_errors vif "
+        "identified firth_ratio profile_ratios profile_limits",
+    ),
+    **{name: Kind(f"sklearn.model_selection:{name}", kept) for name, kept in _SPLITTERS.items()},
     "TableModel": Kind(
         "clearfit.workflow.model:TableModel",
-        "columns target has_header encoders estimator positive missing",
+        "columns target has_header encoders estimator positive missing products?",
         lambda model: model.is_consistent(),
     ),
     "Column": Kind("clearfit.tables:Column", "name kind reason decimal percent date_order levels"),
@@ -57,6 +90,7 @@ KINDS = {
     "CategoryEncoder": Kind(
         "clearfit.workflow.encoding:CategoryEncoder", "name reference terms term_of_code"
     ),
+    "Products": Kind("clearfit.workflow.products:Products", "factors degree kept centres scales"),
 }
 
 

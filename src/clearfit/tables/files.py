@@ -57,7 +57,11 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
         raise UserError(
             f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
         ) from None
-    return replace(parse_delimited(text, name, options, known), encoding=encoding.lower())
+    table = replace(parse_delimited(text, name, options, known), encoding=encoding.lower())
+    if options.encoding or table.encoding.startswith(("utf", "ascii")):
+        return table
+    guess = f"{name}: the encoding was guessed as {table.encoding} (--encoding changes it)."
+    return replace(table, notes=(guess, *table.notes))
 
 
 def _detect_encoding(data: bytes) -> str | None:

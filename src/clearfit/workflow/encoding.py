@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from clearfit.tables import MISSING, UNSEEN, Column, distinct_names
+from clearfit.tables import MISSING, UNSEEN, Column
 
 Values = Mapping[str, np.ndarray]
 # One entry for each row: which of an encoder's terms it goes to, and its value.
@@ -23,7 +23,7 @@ _RARE_ROWS, _SMALL_TABLE, _RARE_ROWS_IF_SMALL = 5, 100, 2
 # Sparse storage pays once most of a large matrix would be zeros.
 _SPARSE_CELLS, _SPARSE_DENSITY = 1_000_000, 0.25
 # Standardised values are held below this, so that an absurd cell cannot overflow a score.
-_LARGEST_VALUE = 1e150
+LARGEST_VALUE = 1e150
 # A column with less range is constant: its coefficient in the file's units could overflow.
 _SMALLEST_RANGE = 1e-280
 
@@ -56,13 +56,15 @@ class NumberEncoder:
     def terms(self) -> tuple[str, ...]:
         return (self.name, f"{self.name} {_MISSING_LEVEL}")[: 1 + self.flags_missing]
 
-    def entries(self, values: np.ndarray) -> Iterator[Entries]:
-        missing = np.isnan(values)
+    def standardised(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            standard = (np.where(missing, self.fill, values) - self.centre) / self.scale
-        yield 0, standard.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=standard)
+            standard = (np.where(np.isnan(values), self.fill, values) - self.centre) / self.scale
+        return standard.clip(-LARGEST_VALUE, LARGEST_VALUE, out=standard)
+
+    def entries(self, values: np.ndarray) -> Iterator[Entries]:
+        yield 0, self.standardised(values)
         if self.flags_missing:
-            yield 1, missing
+            yield 1, np.isnan(values)
 
 
 @dataclass(frozen=True)
@@ -113,15 +115,10 @@ def learn_encoders(columns: Sequence[Column], values: Values) -> tuple[Encoder, 
     )
 
 
-def term_names(encoders: Sequence[Encoder]) -> list[str]:
-    """A distinct name for each column of the design, none of which is "intercept"."""
-    return distinct_names(["intercept", *(term for each in encoders for term in each.terms)])[1:]
-
-
 def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | sparse.csr_array:
     """The rows as a model sees them: (rows, terms), sparse if a dense matrix would be wasteful."""
     rows = len(values[encoders[0].name])
-    starts = np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
+    starts = _starts(encoders)
     entries = [
         (start + term, value)
         for encoder, start in zip(encoders, starts, strict=False)
@@ -148,13 +145,22 @@ def _sparse_matrix(entries: list[Entries], rows: int, width: int) -> sparse.csr_
 
 def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:
     """For each term, what was subtracted from it and what it was then divided by."""
-    pairs = [
-        (each.centre, each.scale) if isinstance(each, NumberEncoder) and at == 0 else (0.0, 1.0)
-        for each in encoders
-        for at in range(len(each.terms))
-    ]
-    centres, scales = np.array(pairs).T
+    count = _starts(encoders)[-1]
+    centres, scales = np.zeros(count), np.ones(count)
+    for at, number in number_terms(encoders).items():
+        centres[at], scales[at] = number.centre, number.scale
     return centres, scales
+
+
+def number_terms(encoders: Sequence[Encoder]) -> dict[int, NumberEncoder]:
+    """The columns of the design that hold a standardised number, with their encoders."""
+    pairs = zip(_starts(encoders), encoders, strict=False)
+    return {start: each for start, each in pairs if isinstance(each, NumberEncoder)}
+
+
+def _starts(encoders: Sequence[Encoder]) -> list[int]:
+    """Where each encoder's terms begin, and then the design's width."""
+    return np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
 
 
 def take(values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:

@@ -7,13 +7,15 @@ import numpy as np
 
 from clearfit.errors import UserError, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
-from clearfit.workflow.encoding import take
+from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.metrics import Evaluation, evaluate
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.options import FitOptions, make_estimator
-from clearfit.workflow.target import check_classes, check_task, choose_event, labelled_rows
+from clearfit.workflow.options import FitOptions, Recipe, make_recipe
+from clearfit.workflow.products import check_degree
+from clearfit.workflow.target import check_target, choose_event, is_regression, labelled_rows
 from clearfit.workflow.training import train
-from clearfit.workflow.validation import cross_validate, score_test_table, stratified_splits
+from clearfit.workflow.tuning import Tuning
+from clearfit.workflow.validation import cross_validate, outer_splits, score_test_table
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,19 @@ class FitResult:
 
     table: Table
     model: TableModel
-    class_counts: np.ndarray
+    recipe: Recipe
+    tuning: Tuning | None
+    y: np.ndarray  # The target of each row that was used: its quantity, or its class's position.
     missing_cells: int
     evaluation: Evaluation
     warnings: list[str]  # About the data and the model, whatever form the file had.
     notes: list[str]  # About the files' form: titles, empty rows and the like.
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        """Class → its rows. A quantity has none."""
+        counts = [] if self.model.is_regression else np.bincount(self.y).tolist()
+        return dict(zip(self.model.labels, counts, strict=True))
 
 
 def fit_table(
@@ -37,30 +47,16 @@ def fit_table(
     progress: Callable[[str], None] = lambda message: None,
 ) -> FitResult:
     """Fit and evaluate a model, on `test` if there is one and otherwise by cross-validation."""
-    estimator = make_estimator(options)
     target = _find_target(table, options)
-    check_task(table, target, options.task)
-    readings = infer_columns(table, reading, _forced_kinds(table, target, options))
-    target_column = next(column for column in readings.columns if column.name == target)
-    codes = readings.values[target]
-    check_classes(table, target_column, codes)
-    rows, left_out = labelled_rows(table, target, codes)
-    values = take(readings.values, rows)
-    y = values.pop(target)
-    set_aside = _set_aside(readings.columns)
-    if not values:
-        raise UserError(f"{table.name} has no column to predict from. {' '.join(set_aside)}")
-    event = choose_event(target_column, y, options.positive)
-    blank = TableModel(
-        readings.columns, target, table.has_header, (), estimator, event, reading.missing
-    )
-
+    recipe = make_recipe(options, is_regression(table, target, options))
+    blank, values, y, warnings = _prepare(table, target, recipe, options, reading)
     progress(f"Fitting {len(y):,} rows")
-    model, fit_warnings = train(blank, values, y)
+    model, tuning, fit_warnings = train(blank, recipe, values, y)
+    _check_coefficients(model)
     if test is None:
-        splits = stratified_splits(y, table, blank)
+        splits = outer_splits(y, table, blank)
         progress(f"Validating on {len(splits)} folds")
-        held = cross_validate(blank, values, y, splits)
+        held = cross_validate(blank, recipe, values, y, splits)
     else:
         test = model.align(test)
         held = score_test_table(model, values, y, test, reading)
@@ -68,12 +64,44 @@ def fit_table(
     return FitResult(
         table,
         model,
-        np.bincount(y),
+        recipe,
+        tuning,
+        y,
         sum(map(_count_missing, values.values())),
         evaluation,
-        warnings=left_out + readings.warnings + set_aside + fit_warnings + evaluation.warnings,
+        warnings=warnings + fit_warnings + evaluation.warnings,
         notes=[*table.notes, *(test.notes if test else ())],
     )
+
+
+def _prepare(
+    table: Table, target: str, recipe: Recipe, options: FitOptions, reading: ReadOptions
+) -> tuple[TableModel, Values, np.ndarray, list[str]]:
+    """An unfitted model, the predictors and the target of the usable rows, and warnings."""
+    target_kind = "number" if recipe.regression else "category"
+    readings = infer_columns(table, reading, _forced_kinds(table, target, target_kind, options))
+    rows, left_out = labelled_rows(table, target, readings.values[target])
+    values = take(readings.values, rows)
+    y = values.pop(target)
+    target_column = next(column for column in readings.columns if column.name == target)
+    check_target(table, target_column, y, recipe.penalty)
+    set_aside = _set_aside(readings.columns)
+    if not values:
+        raise UserError(f"{table.name} has no column to predict from. {' '.join(set_aside)}")
+    check_degree(recipe.degree, sum(each.dtype.kind == "f" for each in values.values()), len(y))
+    event = choose_event(target_column, y, options.positive)
+    blank = TableModel(readings.columns, target, table.has_header, (), None, event, reading.missing)
+    return blank, values, y, left_out + readings.warnings + set_aside
+
+
+def _check_coefficients(model: TableModel) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        coefficients = model.coefficients()
+    if terms := [term for term, values in coefficients.items() if not np.isfinite(values).all()]:
+        raise UserError(
+            f"The coefficient of {quoted(terms[-1])} overflows in the file's units. "
+            "Rescale the column."
+        )
 
 
 def _find_target(table: Table, options: FitOptions) -> str:
@@ -85,8 +113,10 @@ def _find_target(table: Table, options: FitOptions) -> str:
     return list(table.columns)[-1] if options.target is None else table.find(options.target)
 
 
-def _forced_kinds(table: Table, target: str, options: FitOptions) -> dict[str, str]:
-    kinds = {target: "category"}
+def _forced_kinds(
+    table: Table, target: str, target_kind: str, options: FitOptions
+) -> dict[str, str]:
+    kinds = {target: target_kind}
     asked = {"ignored": options.drop, "category": options.categorical, "number": options.numeric}
     for kind, entries in asked.items():
         for name in (name for entry in entries for name in _find_all(table, entry)):
@@ -94,7 +124,7 @@ def _forced_kinds(table: Table, target: str, options: FitOptions) -> dict[str, s
                 role = "is the target" if name == target else "is given two roles"
                 raise UserError(
                     f"Column {quoted(name)} {role}. "
-                    "Check --target, --drop, --categorical and --numeric."
+                    "Check --target, --task, --drop, --categorical and --numeric."
                 )
     return kinds
 

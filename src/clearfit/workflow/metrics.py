@@ -1,8 +1,10 @@
 """How good held-out predictions are, beside a baseline that ignores every predictor."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import norm
 from sklearn.metrics import accuracy_score, confusion_matrix, log_loss, roc_auc_score
 
 from clearfit.workflow.validation import HeldOut
@@ -21,7 +23,7 @@ class Evaluation:
     folds: int | None  # None for a test file.
     metrics: Metrics
     baseline: Metrics
-    confusion: np.ndarray  # (actual class, predicted class)
+    confusion: np.ndarray | None  # (actual class, predicted class)
     twins: int
     without_twins: Metrics | None
     warnings: list[str]
@@ -29,12 +31,14 @@ class Evaluation:
 
 def evaluate(held: HeldOut) -> Evaluation:
     """Score held-out predictions."""
-    y, probabilities = held.y, held.probabilities
-    metrics = _scores(y, probabilities) | {"auc": _auc(y, probabilities)}
-    # The baseline ranks no row above another. Its shares differ between folds only by rounding.
-    baseline = _scores(y, held.priors) | {"auc": None if metrics["auc"] is None else 0.5}
-    classes = np.arange(probabilities.shape[1])
-    confusion = confusion_matrix(y, probabilities.argmax(axis=1), labels=classes)
+    y, outputs = held.y, held.outputs
+    score = _of_quantities if outputs.ndim == 1 else _of_classes
+    metrics, baseline, confusion = score(y, outputs), score(y, held.baseline), None
+    if outputs.ndim == 2:
+        classes = np.arange(outputs.shape[1])
+        confusion = confusion_matrix(y, outputs.argmax(axis=1), labels=classes)
+        # The baseline ranks no row above another. Its shares differ between folds only by rounding.
+        baseline["auc"] = None if metrics["auc"] is None else 0.5
     twins, without_twins, warnings = int(held.has_twin.sum()), None, list(held.warnings)
     if twins >= _MANY_TWINS * len(y):
         warnings.append(
@@ -42,17 +46,25 @@ def evaluate(held: HeldOut) -> Evaluation:
             "among the training rows, so the metrics may flatter the model on new cases."
         )
         if twins < len(y):
-            others = y[~held.has_twin], probabilities[~held.has_twin]
-            without_twins = _scores(*others) | {"auc": _auc(*others)}
+            without_twins = score(y[~held.has_twin], outputs[~held.has_twin])
     return Evaluation(
         len(y), held.folds, metrics, baseline, confusion, twins, without_twins, warnings
     )
 
 
-def _scores(y: np.ndarray, probabilities: np.ndarray) -> Metrics:
+def _of_quantities(y: np.ndarray, predictions: np.ndarray) -> Metrics:
+    """R² is undefined if every held-out value is the same, or if it overflows."""
+    error, spread = float(norm(y - predictions)), float(norm(y - y.mean()))  # It avoids overflow.
+    share = error / spread if y.min() < y.max() else math.inf
+    r2 = 1 - share * share
+    return {"r2": r2 if math.isfinite(r2) else None, "rmse": error / math.sqrt(len(y))}
+
+
+def _of_classes(y: np.ndarray, probabilities: np.ndarray) -> Metrics:
     return {
         "accuracy": float(accuracy_score(y, probabilities.argmax(axis=1))),
         "log_loss": float(log_loss(y, probabilities, labels=np.arange(probabilities.shape[1]))),
+        "auc": _auc(y, probabilities),
     }
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from clearfit.errors import counted, quoted
+from clearfit.errors import UserError, counted, quoted
 from clearfit.tables import (
     UNSEEN,
     Column,
@@ -15,6 +16,7 @@ from clearfit.tables import (
     ReadOptions,
     Table,
     align,
+    distinct_names,
     from_frame,
     read_columns,
 )
@@ -24,8 +26,9 @@ from clearfit.workflow.encoding import (
     Values,
     centres_and_scales,
     design_matrix,
-    term_names,
+    number_terms,
 )
+from clearfit.workflow.products import Products
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class TableModel:
     estimator: Any  # Fitted to the design matrix, with each class as its position in `labels`.
     positive: str | None
     missing: tuple[str, ...] = ()  # The user's own spellings of a missing cell.
+    products: Products | None = None
 
     def __repr__(self) -> str:
         return f"TableModel(target={self.target!r}, estimator={self.estimator!r})"
@@ -48,8 +52,19 @@ class TableModel:
         return next(column for column in self.columns if column.name == self.target)
 
     @property
+    def is_regression(self) -> bool:
+        return self.target_column.kind == "number"
+
+    @property
+    def terms(self) -> list[str]:
+        """A distinct name for each column of the design, none of which is "intercept"."""
+        names = [term for encoder in self.encoders for term in encoder.terms]
+        products = self.products.terms if self.products else []
+        return distinct_names(["intercept", *names, *products])[1:]
+
+    @property
     def labels(self) -> tuple[str, ...]:
-        """The classes as the training file spells them."""
+        """The classes as the training file spells them. A quantity has none."""
         return self.target_column.levels
 
     @property
@@ -61,14 +76,20 @@ class TableModel:
 
     def predict_proba(self, frame: Any) -> np.ndarray:
         """Each row's probability of each class: (rows, classes)."""
-        readings = self.read(self.align(from_frame(frame)), ReadOptions())
-        for message in readings.warnings:
-            warnings.warn(message, stacklevel=2)
-        return self.probabilities(readings.values)
+        if self.is_regression:
+            raise UserError(f"{quoted(self.target)} is a quantity and has no classes. Use predict.")
+        return self._outputs_of(frame)
 
     def predict(self, frame: Any) -> np.ndarray:
-        """Each row's likeliest class."""
-        return self.classes_[self.predict_proba(frame).argmax(axis=1)]
+        """Each row's likeliest class, or its predicted quantity."""
+        outputs = self._outputs_of(frame)
+        return outputs if self.is_regression else self.classes_[outputs.argmax(axis=1)]
+
+    def _outputs_of(self, frame: Any) -> np.ndarray:
+        readings = self.read(self.align(from_frame(frame)), ReadOptions())
+        for message in readings.warnings:
+            warnings.warn(message, stacklevel=3)
+        return self.outputs(readings.values)
 
     def align(self, table: Table) -> Table:
         """Find the training file's columns in another table."""
@@ -85,33 +106,52 @@ class TableModel:
         ]
         return replace(readings, warnings=readings.warnings + surprises)
 
-    def probabilities(self, values: Values) -> np.ndarray:
-        """Class probabilities of rows that have been read."""
+    def design(self, values: Values) -> Any:
+        """Rows that have been read, as the estimator sees them: (rows, terms)."""
         design = design_matrix(self.encoders, values)
-        if design.shape[0] == 0:
-            return np.empty((0, len(self.labels)))
-        return self.estimator.predict_proba(design)
+        if self.products is None:
+            return design
+        if isinstance(design, np.ndarray):
+            return np.hstack([design, self.products.columns(values)])
+        return sparse.hstack([design, sparse.csr_array(self.products.columns(values))], "csr")
+
+    def outputs(self, values: Values) -> np.ndarray:
+        """For rows that have been read: quantities (rows,), or probabilities (rows, classes)."""
+        design = self.design(values)
+        if self.is_regression:
+            return self.estimator.predict(design) if design.shape[0] else np.empty(0)
+        empty = np.empty((0, len(self.labels)))
+        return self.estimator.predict_proba(design) if design.shape[0] else empty
 
     def standard_coefficients(self) -> np.ndarray:
         """(scores, 1 + terms), intercept first, on the design's scale and for the event."""
-        weights = np.column_stack([self.estimator.intercept_, self.estimator.coef_])
-        return -weights if self.positive == self.labels[0] else weights
+        weights = np.column_stack([self.estimator.intercept_, np.atleast_2d(self.estimator.coef_)])
+        return 0.0 - weights if self.positive in self.labels[:1] else weights  # Never −0.
 
     def coefficients(self) -> dict[str, np.ndarray]:
-        """Term → its coefficient in the file's units: one for the event, or one for each class."""
-        standard = self.standard_coefficients()
+        """Term → its coefficient in the file's units: one, or one for each of many classes."""
         centres, scales = centres_and_scales(self.encoders)
-        slopes = standard[:, 1:] / scales
-        terms = dict(zip(term_names(self.encoders), slopes.T, strict=True))
-        return {"intercept": standard[:, 0] - slopes @ centres} | terms
+        intercept, weights, of_products = np.split(
+            self.standard_coefficients().T, [1, 1 + len(scales)]
+        )
+        slopes = weights / scales[:, None]
+        intercept = intercept - centres @ slopes
+        if self.products is not None:
+            constant, of_factors, of_products = self.products.multiplied_out(of_products)
+            intercept += constant
+            slopes[list(number_terms(self.encoders))] += of_factors
+        rows = np.vstack([intercept, slopes, of_products])
+        return dict(zip(["intercept", *self.terms], rows, strict=True))
 
     def is_consistent(self) -> bool:
         """Whether the parts fit together, as those of a loaded file must."""
         columns = {column.name: column for column in self.columns}
         return (
-            len(self.labels) == len(self.estimator.classes_)
-            and len(term_names(self.encoders)) == self.estimator.n_features_in_
+            len(self.labels) == len(getattr(self.estimator, "classes_", ()))
+            and self.is_regression == (self.estimator.coef_.ndim == 1)
+            and len(self.terms) == self.estimator.n_features_in_
             and all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
+            and (self.products is None or self.products.is_consistent(self.encoders))
         )
 
 

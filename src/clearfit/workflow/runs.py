@@ -21,18 +21,23 @@ from clearfit.workflow.summary import summarise
 
 @dataclass(frozen=True)
 class Predictions:
-    """Class probabilities for each row of a table, in its order."""
+    """A quantity, or class probabilities, for each row of a table, in its order."""
 
     labels: tuple[str, ...]
-    probabilities: np.ndarray
+    outputs: np.ndarray  # (rows,), or (rows, classes) if there are labels.
     warnings: list[str]
 
     def write(self, file: BinaryIO, *, for_excel: bool = False) -> int:
         """Write CSV, and return how many cells were escaped."""
-        columns = {"prediction": pl.Series(self.labels).gather(self.probabilities.argmax(axis=1))}
-        for label, column in zip(self.labels, self.probabilities.T, strict=True):
+        return write_csv(self._columns(), file, for_excel=for_excel)
+
+    def _columns(self) -> dict[str, pl.Series]:
+        if not self.labels:
+            return {"prediction": pl.Series(self.outputs)}
+        columns = {"prediction": pl.Series(self.labels).gather(self.outputs.argmax(axis=1))}
+        for label, column in zip(self.labels, self.outputs.T, strict=True):
             columns[f"p_{label}"] = pl.Series(column)
-        return write_csv(columns, file, for_excel=for_excel)
+        return columns
 
     def save(self, path: Path) -> int:
         """The same, to a file."""
@@ -78,5 +83,5 @@ def run_predict(path: Path, data: str, out: Path | None, reading: ReadOptions) -
         outputs.check_output(out, [path, *files_of(data)])
     table = model.align(open_table(data, reading, [c.name for c in model.columns]))
     readings = model.read(table, reading)
-    probabilities = model.probabilities(readings.values)
-    return Predictions(model.labels, probabilities, [*table.notes, *readings.warnings])
+    notes = [*table.notes, *readings.warnings]
+    return Predictions(model.labels, model.outputs(readings.values), notes)

@@ -13,7 +13,7 @@ class Effect(NamedTuple):
     """One term's part in a model."""
 
     term: str
-    label: str  # The class whose score it adds to.
+    label: str  # The class whose score it adds to, if there are several scores.
     coefficient: float  # In the file's units.
     size: float  # For one standard deviation of a number, or for a level against its reference.
 
@@ -21,24 +21,21 @@ class Effect(NamedTuple):
 def summarise(result: FitResult) -> dict[str, Any]:
     """The content of summary.json."""
     model, evaluation = result.model, result.evaluation
-    penalised = model.estimator.penalty is not None
+    regression, coefficients = model.is_regression, model.coefficients()
     return {
         "rows": len(result.table),
-        "rows_used": int(result.class_counts.sum()),
+        "rows_used": len(result.y),
         "target": model.target,
-        "task": "classification",
-        "classes": list(model.labels),
-        "class_counts": dict(zip(model.labels, result.class_counts.tolist(), strict=True)),
+        "task": "regression" if regression else "classification",
+        "classes": list(model.labels) or None,
+        "class_counts": result.class_counts or None,
         "positive": model.positive,
         "columns": {each.name: each.kind for each in model.columns if each.name != model.target},
         "references": references(model),
-        "model": "logistic",
-        "penalty": model.estimator.penalty if penalised else "none",
-        "C": model.estimator.C if penalised else None,
+        **_settings(result),
         "converged": bool(model.estimator.converged_),
-        "coefficients": {
-            term: _by_class(model, values) for term, values in model.coefficients().items()
-        },
+        "zero_terms": zero_terms(result),
+        "coefficients": {term: _by_class(model, values) for term, values in coefficients.items()},
         "validation": {
             "method": "folds" if evaluation.folds else "test file",
             "folds": evaluation.folds,
@@ -48,9 +45,32 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "metrics": evaluation.metrics,
         "baseline": evaluation.baseline,
         "metrics_without_twins": evaluation.without_twins,
-        "confusion": evaluation.confusion.tolist(),
+        "confusion": None if evaluation.confusion is None else evaluation.confusion.tolist(),
         "warnings": result.warnings,
     }
+
+
+def _settings(result: FitResult) -> dict[str, Any]:
+    recipe, tuning = result.recipe, result.tuning
+    how = tuning and {"method": tuning.method, "folds": tuning.folds, "tried": list(tuning.tried)}
+    return {
+        "model": "linear" if recipe.regression else "logistic",
+        "degree": recipe.degree,
+        "penalty": recipe.penalty,
+        "l1_ratio": recipe.l1_ratio if tuning else None,
+        "C": tuning.C if tuning else None,
+        "alpha": 1 / tuning.C if tuning and recipe.regression else None,
+        "tuning": how,
+        "solver": recipe.solver,
+    }
+
+
+def zero_terms(result: FitResult) -> int | None:
+    """How many terms an L1 penalty took out of every score. None without such a penalty."""
+    if not result.recipe.l1_ratio:
+        return None
+    _, *slopes = result.model.coefficients().values()
+    return sum(not values.any() for values in slopes)
 
 
 def references(model: TableModel) -> dict[str, str]:
@@ -58,19 +78,33 @@ def references(model: TableModel) -> dict[str, str]:
     return {e.name: e.reference for e in model.encoders if isinstance(e, CategoryEncoder)}
 
 
-def largest_effects(model: TableModel, count: int) -> list[Effect]:
+def largest_effects(result: FitResult, count: int) -> list[Effect]:
     """The terms that move a score most, each with the class that it moves most."""
+    model = result.model
     sizes = model.standard_coefficients()[:, 1:]
-    terms = list(model.coefficients().items())[1:]
-    labels = model.labels if model.positive is None else (model.positive,)
-    effects = []
-    for at in np.argsort(-abs(sizes).max(axis=0), kind="stable")[:count]:
-        (term, values), score = terms[at], abs(sizes[:, at]).argmax()
-        effects.append(Effect(term, labels[score], values[score], sizes[score, at]))
-    return effects
+    slopes = np.array(list(model.coefficients().values())[1:]).T
+    terms, labels = model.terms, list(model.labels) if len(sizes) > 1 else [""]
+    if lone := lone_classes(result):
+        kept = [label not in lone for label in labels]
+        labels = [label for label in labels if label not in lone]
+        # Only differences between scores matter, so those that remain are centred on each other.
+        sizes, slopes = (each[kept] - each[kept].mean(axis=0) for each in (sizes, slopes))
+    largest, scores = abs(sizes).max(axis=0), abs(sizes).argmax(axis=0)
+    return [
+        Effect(terms[at], labels[scores[at]], slopes[scores[at], at], sizes[scores[at], at])
+        for at in np.argsort(-largest, kind="stable")[:count]
+        if slopes[:, at].any()
+    ]
+
+
+def lone_classes(result: FitResult) -> list[str]:
+    """Classes of one row, whose effects are noise, provided that two others remain."""
+    counts = result.class_counts
+    lone = [label for label, rows in counts.items() if rows == 1]
+    return lone if len(counts) - len(lone) >= 2 else []
 
 
 def _by_class(model: TableModel, values: np.ndarray) -> float | dict[str, float]:
-    if model.positive is not None:
+    if len(values) == 1:
         return float(values[0])
     return dict(zip(model.labels, values.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""The column to predict: whether it holds classes, and which of two is the event."""
+"""The column to predict: whether it is a label or a quantity, and which of two is the event."""
 
 import numpy as np
 import polars as pl
@@ -6,34 +6,49 @@ import polars as pl
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import MISSING, UNSEEN, Column, Table, find_level
 from clearfit.tables.labels import folded
-from clearfit.tables.numbers import parse_numbers
+from clearfit.tables.numbers import is_blank, parse_numbers
+from clearfit.workflow.options import FitOptions
 
 # More distinct whole numbers than this are a quantity.
 _MAX_NUMBERED_CLASSES = 20
+_LARGEST_QUANTITY = 1e140  # Sums of squared errors must stay finite.
 _YES = frozenset(("1", "+1", "true", "yes", "t", "y", "是"))
 _NO = frozenset(("0", "-1", "false", "no", "f", "n", "否"))
+_TASK_OF_MODEL = {
+    **dict.fromkeys(("logistic", "logisticregression", "logit"), "classification"),
+    **dict.fromkeys(("linear", "linearregression"), "regression"),
+}
 
 
-def check_task(table: Table, target: str, task: str | None) -> None:
-    """Stop unless the target is to be classified."""
-    if task == "regression":
-        raise UserError("Regression is not available yet. Only classes can be predicted.")
-    if task == "classification":
-        return
+def is_regression(table: Table, target: str, options: FitOptions) -> bool:
+    """Whether the target is to be predicted as a quantity: as asked, or as its cells suggest."""
+    if task := _asked_task(options):
+        return task == "regression"
     cells = table.columns[target].drop_nulls()
     distinct = cells.unique()
-    where = f"{table.name}: the target {quoted(target)}"
-    seldom_repeats = len(distinct) > max(5, len(cells) / 2)
+    seldom_repeats = len(distinct) > min(max(5, len(cells) / 2), 0.75 * len(cells))
     if _is_quantity(distinct, seldom_repeats):
-        raise UserError(
-            f"{where} is a quantity with {len(distinct):,} values, and regression is not "
-            "available yet. Choose another --target, or give --task classification."
-        )
+        return True
     if seldom_repeats and len(distinct) > _MAX_NUMBERED_CLASSES:
         raise UserError(
-            f"{where} has {len(distinct):,} values in {counted(len(cells), 'row')}, too many "
-            "for classes. Choose another --target, or give --task classification."
+            f"{table.name}: the target {quoted(target)} has {len(distinct):,} values in "
+            f"{counted(len(cells), 'row')}, too many for classes. "
+            "Choose another --target, or give --task classification."
         )
+    return False
+
+
+def _asked_task(options: FitOptions) -> str | None:
+    if options.model is None:
+        return options.task
+    task = _TASK_OF_MODEL.get("".join(filter(str.isalpha, options.model.lower())))
+    if task is None:
+        raise UserError(
+            f"--model {quoted(options.model)} is not available. Use logistic or linear."
+        )
+    if options.task not in (None, task):
+        raise UserError(f"--model {options.model} is for {task}. Leave out it or --task.")
+    return task
 
 
 def _is_quantity(distinct: pl.Series, seldom_repeats: bool) -> bool:
@@ -44,11 +59,26 @@ def _is_quantity(distinct: pl.Series, seldom_repeats: bool) -> bool:
     return len(numbers) > _MAX_NUMBERED_CLASSES or seldom_repeats or bool((numbers % 1).any())
 
 
-def check_classes(table: Table, target: Column, codes: np.ndarray) -> None:
-    """Stop unless there are classes to tell apart."""
+def check_target(table: Table, target: Column, y: np.ndarray, penalty: str) -> None:
+    """Stop unless the target's known values, `y`, leave something to predict."""
     where = f"{table.name}: the target {quoted(target.name)}"
-    if not (codes >= 0).any():
+    cells = table.columns[target.name]
+    if target.kind == "number" and 2 * len(y) < cells.filter(~is_blank(cells)).len():
+        raise UserError(
+            f"{where} holds more text than numbers, so it is no quantity. "
+            "Choose another --target, or give --task classification."
+        )
+    if not len(y):
         raise UserError(f"{where} is empty. Choose another with --target.")
+    if target.kind == "number" and y.min() == y.max():
+        raise UserError(f"{where} is always {y[0]:g}. Choose another with --target.")
+    if target.kind == "number" and abs(y).max() > _LARGEST_QUANTITY:
+        raise UserError(f"{where} reaches {abs(y).max():g}, which is too large. Rescale it.")
+    if penalty == "firth" and len(target.levels) > 2:
+        raise UserError(
+            f"{where} has {len(target.levels)} classes, {listed(target.levels)}, and "
+            "--penalty firth is for two. Use --penalty l2."
+        )
     if len(target.levels) == 1:
         raise UserError(
             f"{where} has only one class, {listed(target.levels)}, and a model needs two. "
@@ -56,8 +86,9 @@ def check_classes(table: Table, target: Column, codes: np.ndarray) -> None:
         )
 
 
-def labelled_rows(table: Table, target: str, codes: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """The rows that have a known class, and a warning about the others."""
+def labelled_rows(table: Table, target: str, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The rows that have a quantity or a known class, and a warning about the others."""
+    codes = np.where(np.isnan(y), MISSING, 0) if y.dtype.kind == "f" else y
     warnings = []
     if (blank := codes == MISSING).any():
         warnings.append(
@@ -73,8 +104,15 @@ def labelled_rows(table: Table, target: str, codes: np.ndarray) -> tuple[np.ndar
 
 
 def choose_event(target: Column, y: np.ndarray, asked: str | None) -> str | None:
-    """The class whose odds a binary model describes. More than two classes have no event."""
+    """The class whose odds a binary model describes. No other model has an event."""
     classes = target.levels
+    if target.kind == "number":
+        if asked is not None:
+            raise UserError(
+                f"--positive needs two classes, but {quoted(target.name)} is a quantity. "
+                "Leave it out, or choose another --target."
+            )
+        return None
     if len(classes) > 2:
         if asked is not None:
             raise UserError(

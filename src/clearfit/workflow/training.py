@@ -1,37 +1,64 @@
-"""Learn the preprocessing and the estimator from one set of rows."""
+"""Learn the preprocessing, the penalty's strength and the estimator from one set of rows."""
 
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.errors import UserError, quoted
 from clearfit.linear.separation import SeparationWarning, separation_message
-from clearfit.workflow.encoding import Values, design_matrix, learn_encoders, term_names
+from clearfit.workflow.encoding import Values, learn_encoders
 from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import Recipe
+from clearfit.workflow.products import Products
+from clearfit.workflow.tuning import Tuning, choose_strength
 
 
-def train(blank: TableModel, values: Values, y: np.ndarray) -> tuple[TableModel, list[str]]:
-    """A fitted copy of `blank`, and the estimator's warnings in terms of the table."""
+class Trained(NamedTuple):
+    model: TableModel
+    tuning: Tuning | None
+    warnings: list[str]  # The estimator's, in terms of the table.
+
+
+def train(blank: TableModel, recipe: Recipe, values: Values, y: np.ndarray) -> Trained:
+    """Fit a copy of `blank`."""
     encoders = learn_encoders(blank.columns, values)
-    if not (terms := term_names(encoders)):
+    products = Products.learn(encoders, values, recipe.degree)
+    model = replace(blank, encoders=encoders, products=products)
+    if not model.terms:
         raise UserError("No column varies among the training rows. Add rows or columns.")
-    design = design_matrix(encoders, values)
+    design = model.design(values)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            estimator = clone(blank.estimator).fit(design, y)
-        except ValueError as error:  # The design is clean, so an option is at fault.
+            tuning = choose_strength(recipe, design, y)
+            estimator = recipe.estimator(tuning.C if tuning else None).fit(design, y)
+        except ValueError as error:  # The design is clean, so an option or the target is at fault.
             raise UserError(str(error)) from error
-    messages = [_explain(warning.message, terms) for warning in caught]
-    return replace(blank, encoders=encoders, estimator=estimator), list(dict.fromkeys(messages))
+    model = replace(model, estimator=estimator)
+    messages = [_explain(warning.message, model) for warning in caught] + _dependence(model)
+    return Trained(model, tuning, list(dict.fromkeys(messages)))
 
 
-def _explain(warning: Warning | str, terms: list[str]) -> str:
-    if not isinstance(warning, SeparationWarning):
-        return str(warning)
-    names = [quoted(terms[column]) for column in warning.columns]
-    return (
-        f"{separation_message(names)} Use --penalty l2, or --drop a column that leaks the target."
-    )
+def _explain(warning: Warning | str, model: TableModel) -> str:
+    if isinstance(warning, SeparationWarning):
+        terms = model.terms
+        found = separation_message([quoted(terms[column]) for column in warning.columns])
+        penalties = "l2 or firth" if len(model.labels) == 2 else "l2"
+        return f"{found} Use --penalty {penalties}, or --drop a column that leaks the target."
+    if isinstance(warning, ConvergenceWarning):
+        remedy = "a stronger penalty" if model.estimator.solver == "auto" else "--solver auto"
+        return f"The solver stopped short of the optimum. Try {remedy}."
+    return str(warning)
+
+
+def _dependence(model: TableModel) -> list[str]:
+    terms = len(model.terms)
+    if (rank := getattr(model.estimator, "rank_", terms)) == terms:
+        return []
+    return [
+        f"Only {rank:,} of the {terms:,} terms are independent, so other coefficients fit equally "
+        "well. --drop a column that repeats others, or use --penalty l2."
+    ]

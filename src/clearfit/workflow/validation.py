@@ -1,22 +1,20 @@
-"""Predictions for rows that the model and its preprocessing did not see."""
+"""Predictions for rows that the model, its tuning and its preprocessing did not see."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import StratifiedKFold
 
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import ReadOptions, Table, read_columns
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import Recipe
+from clearfit.workflow.splits import Split, make_splits
 from clearfit.workflow.target import labelled_rows
 from clearfit.workflow.training import train
 
 _FOLDS = 5
-_SEED = 0
-
-Split = tuple[np.ndarray, np.ndarray]  # Training rows, then held-out rows.
 
 
 @dataclass(frozen=True)
@@ -24,53 +22,45 @@ class HeldOut:
     """What is known about each held-out row."""
 
     y: np.ndarray
-    probabilities: np.ndarray  # (rows, classes)
-    priors: np.ndarray  # (rows, classes): the classes' shares among its training rows.
+    outputs: np.ndarray  # Quantities (rows,), or probabilities (rows, classes).
+    baseline: np.ndarray  # The same, from the mean or the classes' shares of its training rows.
     has_twin: np.ndarray  # Whether a training row has the same predictors.
     folds: int | None  # None for a test file.
     warnings: list[str]
 
 
-def stratified_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
-    """Seeded folds, as many as the rarest class can fill. A class of one row is never held out."""
-    counts = np.bincount(y)
-    if (counts > 1).sum() < 2:
-        lone = [blank.labels[code] for code in np.flatnonzero(counts == 1)]
-        raise UserError(
-            f"{table.name}: {quoted(blank.target)} has only one row of {listed(lone)}, so no row "
-            "can be held out. Add rows, or give a --test file."
-        )
-    lone_rows, rows = np.flatnonzero(counts[y] == 1), np.flatnonzero(counts[y] > 1)
-    folds = min(_FOLDS, int(counts[counts > 1].min()))
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=_SEED)
-    return [
-        (np.concatenate([rows[seen], lone_rows]), rows[held])
-        for seen, held in splitter.split(rows, y[rows])
-    ]
+def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
+    """The folds that the metrics come from."""
+    if splits := make_splits(y, _FOLDS, blank.is_regression):
+        return splits
+    few = counted(len(y), "row") if blank.is_regression else f"one row of {listed(_lone(blank, y))}"
+    raise UserError(
+        f"{table.name}: {quoted(blank.target)} has only {few}, so no row can be held out. "
+        "Add rows, or give a --test file."
+    )
 
 
 def cross_validate(
-    blank: TableModel, values: Values, y: np.ndarray, splits: list[Split]
+    blank: TableModel, recipe: Recipe, values: Values, y: np.ndarray, splits: list[Split]
 ) -> HeldOut:
-    """Fit on each split's training rows, and predict its others."""
+    """Tune and fit on each split's training rows, and predict its others."""
     keys = _row_keys(values)
     parts, unconverged = [], 0
     for seen, held in splits:
-        model, _ = train(blank, take(values, seen), y[seen])
+        model = train(blank, recipe, take(values, seen), y[seen]).model
         unconverged += not model.estimator.converged_
-        probabilities = model.probabilities(take(values, held))
-        twins = _among(keys[held], keys[seen])
-        parts.append((y[held], probabilities, _priors(y[seen], len(held)), twins))
-    held_y, probabilities, priors, twins = map(np.concatenate, zip(*parts, strict=True))
+        outputs, twins = model.outputs(take(values, held)), _among(keys[held], keys[seen])
+        parts.append((y[held], outputs, _baseline(model, y[seen], len(held)), twins))
+    held_y, outputs, baseline, twins = map(np.concatenate, zip(*parts, strict=True))
     warnings = []
-    if lone := [blank.labels[code] for code in np.flatnonzero(np.bincount(y) == 1)]:
+    if lone := _lone(blank, y):
         warnings.append(
             f"Only one row has the class {listed(lone)}, so the metrics leave it out. "
             "If it is a typing mistake, correct it."
         )
     if unconverged:
         warnings.append(f"The fit reached no optimum in {unconverged} of {len(splits)} folds.")
-    return HeldOut(held_y, probabilities, priors, twins, len(splits), warnings)
+    return HeldOut(held_y, outputs, baseline, twins, len(splits), warnings)
 
 
 def score_test_table(
@@ -82,22 +72,32 @@ def score_test_table(
             f"{aligned.name} lacks the target {quoted(model.target)}, which --test needs. "
             "To score rows without it, use clearfit predict."
         )
-    codes = read_columns(aligned, [model.target_column], options).values[model.target]
-    rows, left_out = labelled_rows(aligned, model.target, codes)
+    target = read_columns(aligned, [model.target_column], options)
+    rows, left_out = labelled_rows(aligned, model.target, target.values[model.target])
     if not len(rows):
+        spelling = f" Spell them as in training: {listed(model.labels)}." if model.labels else ""
         raise UserError(
-            f"{aligned.name}: none of its {counted(len(aligned), 'row')} has one of the classes "
-            f"of {quoted(model.target)}, {listed(model.labels)}. Spell them as in training."
+            f"{aligned.name}: none of its {counted(len(aligned), 'row')} has "
+            f"{'one of the classes' if model.labels else 'a value'} of {quoted(model.target)}, "
+            f"which --test needs.{spelling}"
         )
     readings = model.read(aligned, options)
     held = take(readings.values, rows)
     twins = _among(_row_keys(held), _row_keys(values))
-    warnings = [f"Test file. {warning}" for warning in left_out + readings.warnings]
-    priors = _priors(y, len(rows))
-    return HeldOut(codes[rows], model.probabilities(held), priors, twins, None, warnings)
+    warnings = [f"Test file. {each}" for each in left_out + target.warnings + readings.warnings]
+    actual, baseline = target.values[model.target][rows], _baseline(model, y, len(rows))
+    return HeldOut(actual, model.outputs(held), baseline, twins, None, warnings)
 
 
-def _priors(y: np.ndarray, rows: int) -> np.ndarray:
+def _lone(model: TableModel, y: np.ndarray) -> list[str]:
+    """The classes that have one row."""
+    codes = () if model.is_regression else np.flatnonzero(np.bincount(y) == 1)
+    return [model.labels[code] for code in codes]
+
+
+def _baseline(model: TableModel, y: np.ndarray, rows: int) -> np.ndarray:
+    if model.is_regression:
+        return np.full(rows, y.mean())
     return np.tile(np.bincount(y) / len(y), (rows, 1))
 
 

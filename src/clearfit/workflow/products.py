@@ -1,0 +1,109 @@
+"""The powers and products of the numbers, which --degree adds to a design.
+
+Plain powers of x like years are nearly parallel. So the model sees products of the standardised
+t = (x − centre) / scale, each standardised in turn, and only its report is in plain powers.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearfit.errors import UserError, counted
+from clearfit.linear.least_squares.exact import in_plain_powers
+from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
+from clearfit.workflow.encoding import LARGEST_VALUE, Encoder, NumberEncoder, Values
+
+MAX_DEGREE, MAX_TERMS, MAX_CELLS = 20, 1000, 200_000_000
+_ROUNDING = 1e-9  # A product of standardised columns with less spread than this is constant.
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """The terms of degree two and more."""
+
+    factors: tuple[NumberEncoder, ...]
+    degree: int
+    kept: np.ndarray  # Their positions among all monomials, which begin with the factors.
+    centres: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def learn(cls, encoders: Sequence[Encoder], values: Values, degree: int) -> "Products | None":
+        factors = tuple(each for each in encoders if isinstance(each, NumberEncoder))
+        if degree == 1:
+            return None
+        t, terms = _standardised(factors, values), monomials(len(factors), degree)
+        # On k distinct values, the power k repeats the lower ones: x² is x if x is 0 or 1.
+        distinct = [len(np.unique(column)) for column in t.T]
+        kept = np.flatnonzero((terms.powers < distinct).all(axis=1) & (terms.powers.sum(1) > 1))
+        if not len(kept):
+            return None
+        products = Basis.plain(terms).expand(t)[:, kept]
+        spread = products.std(axis=0)
+        scales = np.where(spread > _ROUNDING, spread, 1.0)
+        return cls(factors, degree, kept, products.mean(axis=0), scales)
+
+    @property
+    def _monomials(self) -> Monomials:
+        return monomials(len(self.factors), self.degree)
+
+    @property
+    def terms(self) -> list[str]:
+        """Names such as x^2 and a*b."""
+        names = [factor.name for factor in self.factors]
+        return [
+            "*".join(x if k == 1 else f"{x}^{k}" for x, k in zip(names, powers, strict=True) if k)
+            for powers in self._monomials.powers[self.kept].tolist()
+        ]
+
+    def columns(self, values: Values) -> np.ndarray:
+        """The terms of each row, (rows, terms)."""
+        products = Basis.plain(self._monomials).expand(_standardised(self.factors, values))
+        products = np.nan_to_num(products.take(self.kept, axis=1), copy=False)
+        products.clip(-LARGEST_VALUE, LARGEST_VALUE, out=products)
+        products -= self.centres
+        products /= self.scales
+        return products
+
+    def multiplied_out(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Σ weight·term in plain powers: its constant, and its factors' and terms' coefficients.
+
+        `weights` is (terms, scores), and each result also has the scores last.
+        """
+        shifted = np.zeros((1 + len(self._monomials.powers), weights.shape[1]))
+        shifted[1 + self.kept] = slopes = weights / self.scales[:, None]
+        shifted[0] = -self.centres @ slopes
+        shift, scale = np.array([(each.centre, each.scale) for each in self.factors]).T
+        plain = in_plain_powers(Basis(self._monomials, shift, scale), shifted)
+        return plain[0], plain[1 : 1 + len(self.factors)], plain[1 + self.kept]
+
+    def is_consistent(self, encoders: Sequence[Encoder]) -> bool:
+        """Whether the parts fit together, as those of a loaded file must."""
+        numbers = [each for each in encoders if isinstance(each, NumberEncoder)]
+        return (
+            numbers == list(self.factors)
+            and self.centres.shape == self.scales.shape == (len(self.terms),)
+            and bool((self.scales > 0).all())
+        )
+
+
+def check_degree(degree: int, numbers: int, rows: int) -> None:
+    """Refuse, before any work is done, a degree that these numeric columns cannot take."""
+    if not 1 <= degree <= MAX_DEGREE:
+        raise UserError(f"--degree must be from 1 to {MAX_DEGREE}, not {degree}.")
+    if degree == 1:
+        return
+    if not numbers:
+        raise UserError("--degree needs a numeric column. Leave it out, or name one in --numeric.")
+    terms, limit = math.comb(numbers + degree, degree) - 1, min(MAX_TERMS, MAX_CELLS // rows)
+    if terms > limit:
+        raise UserError(
+            f"--degree {degree} in {counted(numbers, 'numeric column')} gives {terms:,} terms, and "
+            f"the limit for {counted(rows, 'row')} is {limit:,}. Lower it, or --drop some columns."
+        )
+
+
+def _standardised(factors: Sequence[NumberEncoder], values: Values) -> np.ndarray:
+    return np.column_stack([each.standardised(values[each.name]) for each in factors])

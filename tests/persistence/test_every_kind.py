@@ -1,0 +1,135 @@
+"""Each estimator survives a model file whole, and the pinned files of format 1 still open."""
+
+import dataclasses
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import model_selection
+from sklearn.base import clone
+
+from clearfit import (
+    LinearRegression,
+    LinearSVC,
+    LogisticRegression,
+    LogisticRegressionCV,
+    PolynomialRegression,
+    Ridge,
+    load,
+    save,
+)
+from clearfit.persistence import ModelFileError, codec
+from clearfit.persistence.schema import KINDS
+
+PINNED = Path(__file__).with_name("format1")
+EXPECTED = json.loads((PINNED / "expected.json").read_text(encoding="utf-8"))
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(61, 2))
+Y = X @ [1, -2] + 2 * RNG.normal(size=61)
+TWO, THREE, BOTH = Y > 0, np.array(["a", "b", "c"])[np.digitize(Y, [-1, 1])], np.c_[Y, Y**2]
+STREAMING = {"solver": "sgd", "random_state": 0, "max_iter": 3, "tol": 0}
+FITS = [
+    (LogisticRegression(None, record_path=True), THREE),
+    (LogisticRegression("firth"), TWO),
+    (LogisticRegression("elasticnet", l1_ratio=0.5), TWO),
+    (LogisticRegression(**STREAMING), TWO),
+    (LogisticRegressionCV(Cs=3, cv=model_selection.StratifiedKFold(3)), THREE),
+    (LogisticRegressionCV(Cs=[1.0], l1_ratios=[0, 1], use_legacy_attributes=False), TWO),
+    (LinearSVC(), THREE),
+    (LinearSVC(**STREAMING), THREE),
+    (LinearRegression(), Y),
+    (LinearRegression(fit_intercept=False), BOTH),
+    (LinearRegression(solver="cg", record_path=True), Y),
+    (Ridge(), Y[:, None]),
+    (Ridge(np.array([1.0, 2.0]), **STREAMING), BOTH),
+    (PolynomialRegression(3), Y),
+    (PolynomialRegression(alpha=1.0), BOTH),
+    (PolynomialRegression(solver="lbfgs"), Y),
+]
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def through_a_file(model):
+        save(model, tmp_path / "m")
+        return load(tmp_path / "m")
+
+    return through_a_file
+
+
+def contents(value):
+    if dataclasses.is_dataclass(value) or hasattr(value, "get_n_splits"):
+        return vars(value)
+    return value
+
+
+@pytest.mark.parametrize(("estimator", "y"), FITS, ids=lambda each: type(each).__name__)
+def test_every_attribute_comes_back(reloaded, estimator, y):
+    model = clone(estimator).fit(X, y)
+    loaded = reloaded(model)
+    assert vars(loaded).keys() == vars(model).keys() - {"_stream"}
+    for name, value in vars(loaded).items():
+        assert type(value) is type(vars(model)[name])
+        np.testing.assert_equal(contents(value), contents(vars(model)[name]), err_msg=name)
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    if hasattr(model, "summary") and y.ndim == 1:
+        assert str(loaded.summary()) == str(model.summary())
+
+
+@pytest.mark.parametrize(("estimator", "y"), [FITS[0], FITS[1], FITS[8], FITS[13]])
+def test_no_training_row_is_stored(tmp_path, estimator, y):
+    save(clone(estimator).fit(X, y), tmp_path / "m")
+    with zipfile.ZipFile(tmp_path / "m") as archive:
+        stored = b"".join(map(archive.read, archive.namelist()))
+    assert not any(cell.tobytes() in stored for cell in (*X.ravel(), *Y))
+
+
+@pytest.mark.parametrize(("estimator", "y"), [FITS[3], FITS[7], FITS[12]])
+def test_partial_fit_resumes_from_the_coefficients(reloaded, estimator, y):
+    model = clone(estimator).fit(X, y)
+    resumed = reloaded(model).set_params(learning_rate=1e-9).partial_fit(X, y)
+    np.testing.assert_allclose(resumed.coef_, model.coef_, atol=1e-5)
+
+
+def test_sparse_coefficients_stay_sparse(reloaded):
+    model = LogisticRegression("l1", C=0.1).fit(X, TWO).sparsify()
+    loaded = reloaded(model)
+    assert sparse.issparse(loaded.coef_)
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", [name for name in KINDS if hasattr(model_selection, name)])
+def test_splitters_come_back(name):
+    splitter = getattr(model_selection, name)()
+    assert vars(codec.decode(codec.encode(splitter, []), [])) == vars(splitter)
+
+
+@pytest.mark.parametrize("name", ["coef_", "powers_", "shift_", "shifted_coef_"])
+def test_a_polynomial_whose_arrays_disagree_is_refused(reloaded, name):
+    model = PolynomialRegression().fit(X, Y)
+    setattr(model, name, getattr(model, name)[1:])
+    with pytest.raises(ModelFileError, match="damaged"):
+        reloaded(model)
+
+
+def test_sparse_indices_out_of_range_are_refused(reloaded):
+    model = LogisticRegression().fit(X, TWO).sparsify()
+    model.coef_.indices[-1] = 99
+    with pytest.raises(ModelFileError, match="damaged"):
+        reloaded(model)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_files_of_format_1_still_open(name):
+    model, pinned = load(PINNED / f"{name}.clearfit"), EXPECTED[name]
+    found = getattr(model, pinned["method"])(pinned["rows"])
+    np.testing.assert_allclose(found, pinned["result"], rtol=1e-9)
+
+
+def test_every_kind_of_model_is_pinned():
+    models = {name for name, kind in KINDS.items() if hasattr(kind.load_class(), "predict")}
+    assert models == {type(load(path)).__name__ for path in PINNED.glob("*.clearfit")}
