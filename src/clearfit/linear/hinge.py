@@ -18,6 +18,7 @@ from clearfit.optim import History, Result, Status
 
 SHRINK = 0.2
 WIDTHS = SHRINK ** np.arange(19)  # Down to 3e-13, where rounding in the scores takes over.
+SCORE_ROUNDING = 1e-15  # With a hard margin the objective can be too small for a relative gap.
 NEWTON_LIKE = ("auto", "newton", "newton-cg", "lbfgs")  # The others solve only the widest hinge.
 
 Stage = Callable[[LinearObjective, Settings, np.ndarray | None], Result]
@@ -41,7 +42,7 @@ def minimise(
         if stage.status in (Status.MAX_ITER, Status.STOPPED):
             status = stage.status
             break
-        if stage.converged and gap <= 0.9 * settings.tol * point.value:
+        if stage.converged and gap <= max(0.9 * settings.tol * point.value, SCORE_ROUNDING):
             status = Status.CONVERGED
             break
         warm = stage.x
