@@ -112,7 +112,7 @@ def _effects(result: FitResult) -> Section:
         if encoder.name in reference_of
         for term in encoder.terms
     }
-    by_class, form = len(model.labels) > 2, "+,.4g" if model.is_regression else "+.2f"
+    by_class, form = len(model.labels) > 2, "+,.6g" if model.is_regression else "+.2f"
     rows = [
         [term + against.get(term, ""), *[label] * by_class, f"{value:+.6g}", f"{size:{form}}"]
         for term, label, value, size in largest_effects(result, _EFFECTS_SHOWN)
