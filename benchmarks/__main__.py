@@ -40,7 +40,7 @@ def main():
 def race_row(name, options):
     race = RACES[name]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data.pickle")
+        path = Path(folder, "data.joblib")
         try:
             problem = in_own_process(measure.prepare, (name, options.seed, path), None)
         except FileNotFoundError as error:

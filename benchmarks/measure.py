@@ -1,7 +1,6 @@
 """What runs in a contender's own process."""
 
 import os
-import pickle
 import statistics
 import sys
 import time
@@ -9,6 +8,7 @@ import warnings
 from functools import partial
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 import psutil
 
@@ -36,8 +36,7 @@ def prepare(name, seed, path):
     """Draw the data, save them for the contenders, and find the optimum."""
     race = RACES[name]
     X, y = race.draw(np.random.default_rng(seed))
-    with path.open("wb") as file:
-        pickle.dump((X, y), file, protocol=5)
+    joblib.dump((X, y), path)
     parts = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
     tight = race.field["clearfit"](None, len(y)).set_params(solver="auto", tol=1e-13, max_iter=1000)
     return Problem(X.shape, sum(part.nbytes for part in parts), race.judge(tight.fit(X, y), X, y))
@@ -48,9 +47,7 @@ def run(name, contender, path, optimum):
     warnings.simplefilter("ignore")
     os.environ["PYTHONWARNINGS"] = "ignore"  # For a rival's own worker processes.
     race = RACES[name]
-    with path.open("rb") as file:
-        X, y = pickle.load(file)
-    X = X.copy()  # In memory that NumPy allocated, as a user's array is.
+    X, y = joblib.load(path)  # Into memory that NumPy allocates, as for a user's array.
     if contender == "glum":
         y = (y == y.max()).astype(float)
 

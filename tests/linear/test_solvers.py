@@ -106,7 +106,7 @@ def test_a_loss_that_rises_but_stays_bounded_only_warns(scale):
 def test_divergence_names_the_rate_and_a_stable_one(rate, steps):
     x = np.arange(1.0, 6)[:, None]
     model = LinearRegression(learning_rate=rate, max_iter=steps, record_path=True, **TEXTBOOK)
-    with pytest.raises(DivergenceError, match="A stable rate is 0.04226") as caught:
+    with pytest.raises(DivergenceError, match=r"A stable rate is 0\.04226") as caught:
         model.fit(x, 2 * x[:, 0] + 2)
     error = pickle.loads(pickle.dumps(caught.value))
     assert f"learning_rate={rate:g}" in str(error)

@@ -4,7 +4,7 @@ No fold copies its training rows: the others get weight zero. A path runs from t
 to the weakest. Each fit starts from the one before, and all share one sample of the rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,7 +21,15 @@ from clearfit.linear.problem import smooth_objective
 from clearfit.linear.solve import Solver
 from clearfit.optim import History
 
-Judge = Callable[[np.ndarray, np.ndarray], float]  # From coefficients and intercepts to a score.
+# Held-out rows are copied a part at a time: one in so many of all rows.
+COPIED_SHARE, LEAST_COPIED_ROWS = 16, 4000
+
+
+class _HeldOut(NamedTuple):
+    X: Any  # All rows.
+    rows: np.ndarray
+    codes: np.ndarray
+    weight: np.ndarray | None
 
 
 class Grid(NamedTuple):
@@ -62,27 +70,27 @@ def cross_validate(
     scorer: Any,
 ) -> Paths:
     """Without a `scorer`, scores are minus the log loss. They count sample weights only."""
-    index, rising = labels.codes.astype(np.intp), grid.Cs.argsort(kind="stable")
-    scores, n_iter, models, unconverged = [], [], [], 0
+    rising = grid.Cs.argsort(kind="stable")
+    scores: list[float] = []
+    models: list[np.ndarray] = []
+    n_iter, unconverged = [], 0
     with iterative.running(estimator, X) as threads:
         for train, test in splits:
-            weight = np.bincount(np.arange(len(index))[train], minlength=len(index)).astype(float)
-            weight *= 1.0 if labels.weight is None else labels.weight
-            seen = WeightedLabels(labels.codes, weight, np.bincount(index, weight, len(classes)))
-            if not weight.any():
-                raise ValueError("A fold has no training row whose weight is above zero.")
-            held = X[test], index[test], None if sample_weight is None else sample_weight[test]
-            if scorer is None:
-                judge = _log_loss_judge(estimator, *held, seen.totals > 0, threads)
-            else:
-                judge = _scorer_judge(scorer, *held, classes)
+            seen, fold = _only(labels, train), []
             for ratio in grid.l1_ratios:
                 for fit in _path(estimator, X, seen, grid.Cs[rising], ratio, threads):
-                    model = with_absent_classes(fit.coef, fit.intercept, seen.totals > 0)
-                    scores.append(judge(*model))
-                    models.append(np.column_stack(model))
+                    fold.append(with_absent_classes(fit.coef, fit.intercept, seen.totals > 0))
                     n_iter.append(len(fit.history.loss) - 1)
                     unconverged += fit.status in iterative.UNFINISHED
+            test = np.flatnonzero(test) if np.asarray(test).dtype == bool else np.asarray(test)
+            held = _HeldOut(
+                X, test, labels.codes[test], None if sample_weight is None else sample_weight[test]
+            )
+            if scorer is None:
+                scores.extend(-_log_losses(estimator, fold, held, seen.totals > 0, threads))
+            else:
+                scores.extend(_scored(scorer, fold, held, classes))
+            models.extend(map(np.column_stack, fold))
     if not scores:
         raise ValueError("cv gave no split.")
 
@@ -113,33 +121,44 @@ def _path(
         yield iterative.as_fit(solver, result)
 
 
-def _log_loss_judge(
-    estimator: Any,
-    X: Any,
-    codes: np.ndarray,
-    weight: np.ndarray | None,
-    seen: np.ndarray,
-    threads: int,
-) -> Judge:
-    """Rows of a class that training lacked are left out: every model fails them alike."""
-    weight = seen[codes] * (1.0 if weight is None else weight)
+def _only(labels: WeightedLabels, rows: Any) -> WeightedLabels:
+    weight = np.zeros(len(labels.codes))
+    np.add.at(weight, rows, 1.0)  # A bootstrap lists a row more than once.
+    weight *= 1.0 if labels.weight is None else labels.weight
     if not weight.any():
-        return lambda coef, intercept: 0.0
-    labels = WeightedLabels(codes.astype(float), weight, np.bincount(codes, weight, len(seen)))
-    problem = logistic_problem(X, labels, np.inf, 0.0)
-    objective = smooth_objective(problem, iterative.settings_of(estimator, problem), threads)
-    objective = replace(objective, fit_intercept=True)
-    return lambda coef, intercept: -objective(objective.parameters(coef, intercept)).value
+        raise ValueError("A fold has no training row whose weight is above zero.")
+    totals = np.bincount(labels.codes.astype(np.intp), weight, len(labels.totals))
+    return WeightedLabels(labels.codes, weight, totals)
 
 
-def _scorer_judge(
-    scorer: Any, X: Any, codes: np.ndarray, weight: np.ndarray | None, classes: np.ndarray
-) -> Judge:
-    weights = {} if weight is None else {"sample_weight": weight}
+def _log_losses(
+    estimator: Any, models: list[Coefficients], held: _HeldOut, seen: np.ndarray, threads: int
+) -> np.ndarray:
+    """Rows of a class that training lacked are left out: every model fails them alike."""
+    weight = seen[held.codes.astype(np.intp)] * (1.0 if held.weight is None else held.weight)
+    losses, total = np.zeros(len(models)), weight.sum()
+    rows = max(held.X.shape[0] // COPIED_SHARE, LEAST_COPIED_ROWS)
+    for at in range(0, len(weight) if total else 0, rows):
+        part = slice(at, at + rows)
+        if not weight[part].any():
+            continue
+        # Totals that add up to the whole fold's weight make each part's mean its share.
+        labels = WeightedLabels(
+            held.codes[part], weight[part], np.full(len(seen), total / len(seen))
+        )
+        problem = logistic_problem(held.X[held.rows[part]], labels, np.inf, 0.0)
+        objective = smooth_objective(problem, iterative.settings_of(estimator, problem), threads)
+        objective = replace(objective, fit_intercept=True)
+        losses += [objective(objective.parameters(*model)).value for model in models]
+    return losses
 
-    def judge(coef: np.ndarray, intercept: np.ndarray) -> float:
+
+def _scored(
+    scorer: Any, models: list[Coefficients], held: _HeldOut, classes: np.ndarray
+) -> Iterator[float]:
+    X, y = held.X[held.rows], classes[held.codes.astype(np.intp)]
+    weights = {} if held.weight is None else {"sample_weight": held.weight}
+    for coef, intercept in models:
         model = LogisticRegression()
         model.classes_, model.coef_, model.intercept_ = classes, coef, intercept
-        return scorer(model, X, classes[codes], **weights)
-
-    return judge
+        yield scorer(model, X, y, **weights)

@@ -138,7 +138,7 @@ class LogisticRegressionCV(LogisticModel):
         X = check_X(self, X, fitting=True)
         found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
         labels, grid = weigh(found, weight, self.class_weight), self._grid()
-        codes = found.codes.astype(np.intp)
+        codes = found.codes.astype(np.min_scalar_type(len(found.classes)))
         cv = int(np.clip(found.counts.min(), 2, FOLDS)) if self.cv is None else self.cv
         splits = check_cv(cv, codes, classifier=True).split(X, codes, groups)
         scorer = None if self._scorer_name() == "neg_log_loss" else get_scorer(self.scoring)

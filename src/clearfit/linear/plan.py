@@ -24,6 +24,9 @@ MAX_MATRIX_ENTRIES = 4000**2  # 128 MB.
 # costs more than this waits until half of its cost has gone into steps with the diagonal.
 EARLY_COST = 4.0
 DIAGONAL_COST = 3.0
+# A Hessian that has not ended the fit within this many passes, and times its cost, is out of date
+# in some direction that its diagonal does not show.
+SLOW_PASSES, SLOW_COSTS = 8.0, 2.0
 
 SAMPLE_COST = 0.5
 LEAST_ROWS_PER_UNKNOWN = 12  # A sample's Hessian is then right within a factor of two.
@@ -93,10 +96,8 @@ class Plan:
             self._vetted = True
             if objective.size**2 <= MAX_MATRIX_ENTRIES and has_far_outliers(objective, point):
                 self.kind, self._has_outliers = "exact", True
-        if self._wait() <= spent and self._sample is not None:
-            seen = self._sample(point.x).curvature
-            if curvature_change(seen, point.curvature) > FAITHFUL:
-                self._sample = None
+        if self._sample is not None and self._wait() <= spent and self._sample_fails(point, spent):
+            self._sample = None
         if (wait := self._wait() - spent) > 0:
             return Approximation(
                 curvature.diagonal_inverse(objective, point), DIAGONAL_COST, lifetime=wait
@@ -104,7 +105,15 @@ class Plan:
         if self.kind == "by class":
             return Approximation(curvature.by_class_inverse(objective, point), self._cost())
         inverse = curvature.exact_inverse(objective, point, self._sample)
-        return Approximation(inverse, self._cost(), whole=True)
+        lifetime = max(SLOW_COSTS * self._cost(), SLOW_PASSES)
+        return Approximation(inverse, self._cost(), whole=True, lifetime=lifetime)
+
+    def _sample_fails(self, point: Point, spent: float) -> bool:
+        """It misjudges a column, or the fit drags on: then few rows hold all the curvature."""
+        assert self._sample is not None
+        if SLOW_PASSES + self._exact_cost(self.objective.blocks.n_rows) <= spent < math.inf:
+            return True
+        return curvature_change(self._sample(point.x).curvature, point.curvature) > FAITHFUL
 
     def fixed_inverse(self, point: Point) -> Operator:
         """The best inverse Hessian that is affordable at once, for a method that keeps it."""

@@ -6,8 +6,6 @@ Shapes: coef (d·K); sums (2, 1, (d + 1)·K).
 `centre` is not used here, for subtracting it would fill the rows in; see `passes`.
 """
 
-from typing import Any
-
 import numpy as np
 
 from clearfit._runtime.jit import step
@@ -23,11 +21,11 @@ def scores(
     X: Csr, centre: np.ndarray, coef: np.ndarray, start: int, stop: int, tile: np.ndarray
 ) -> None:
     for i in range(stop - start):
-        row_scores(X, start + i, coef, tile, i)
+        _row_scores(X, start + i, coef, tile, i)
 
 
 @step
-def row_scores(X: Csr, row: Any, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
+def _row_scores(X: Csr, row: int, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
     starts, columns, values, _ = X
     first, end, n_scores = starts[row], starts[row + 1], tile.shape[1]
     if n_scores == 1:

@@ -12,21 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import check_random_state
 
-from clearfit._runtime.simd import padded
-from clearfit.blocks import Block, Csr
-from clearfit.linear.losses import PLANES, SQUARED
+from clearfit.blocks import Block
+from clearfit.linear.losses import SQUARED
 from clearfit.linear.objective import LinearObjective
-from clearfit.linear.passes import MAX_TILE_ROWS, centred_rows
+from clearfit.linear.passes import centred_rows
 from clearfit.linear.problem import Settings
 from clearfit.linear.standardising import column_moments, identity, standardiser
-from clearfit.linear.stochastic import batches
+from clearfit.linear.stochastic import batches, full, lazy
 from clearfit.linear.stochastic.batches import (
     ANCHOR,
     PULL,
     SQUARES,
     THETA,
     VELOCITY,
-    Batch,
     Rule,
     Visit,
 )
@@ -149,7 +147,7 @@ class Epochs:
             float(rate),
             rate / n_rows * falling,
         )
-        state = np.zeros((5, *objective.shape))
+        state = np.zeros((batches.KEPT, *objective.shape))
         state[THETA] = state[ANCHOR] = point.x.reshape(objective.shape)
         state[VELOCITY : SQUARES + 1] = stream.memory
         if anchored:
@@ -161,40 +159,16 @@ class Epochs:
         return state[THETA].ravel()
 
     def _run(self, block: Block, rule: Rule, state: np.ndarray) -> np.ndarray:
-        """`state` (5, d + 1, K) after the block's batches."""
-        objective, moments, (width, n_scores) = (
-            self._objective,
-            self.stream.moments,
-            state.shape[1:],
-        )
-        X, per_row = centred_rows(block, objective.centre), (block.y, block.weight, block.offset)
-        means, inverse_scales = self.scaling
-        if not self.stream.filled and isinstance(X, Csr):
-            inverse_squares = moments[0, -1] / np.where(moments[1] > 0, moments[1], np.inf)
-            columns, flat = np.column_stack([inverse_scales, inverse_squares]), state.reshape(5, -1)
-            scratch = _batch(block, rule.batch_size, n_scores), np.zeros(objective.size)
-            for visit in self._visits(
-                block, rule, objective.blocks.n_entries / objective.blocks.n_rows
-            ):
-                batches.lazy_steps(objective.loss, rule, visit, X, per_row, columns, flat, *scratch)
-            return state
-        columns, by_class = np.zeros((3, padded(width))), np.zeros((5, n_scores, padded(width)))
-        columns[:, :width], by_class[:, :, :width] = (
-            (inverse_scales, means, np.append(np.full(width - 1, rule.ridge), 0)),
-            state.transpose(0, 2, 1),
-        )
-        rows = min(rule.batch_size, MAX_TILE_ROWS)
-        centre = np.zeros(width - 1) if isinstance(X, Csr) else objective.centre
-        space = (
-            _batch(block, rows, n_scores),
-            np.empty((rows, width - 1)),
-            np.zeros_like(by_class[:1]),
-        )
-        for visit in self._visits(block, rule, width):
-            batches.full_steps(
-                objective.loss, rule, visit, X, per_row, centre, columns, by_class, *space
-            )
-        return np.ascontiguousarray(by_class[:, :, :width].transpose(0, 2, 1))
+        objective, centre, moments = self._objective, self._objective.centre, self.stream.moments
+        if objective.blocks.is_sparse:
+            block = Block(centred_rows(block, centre), block.y, block.weight, block.offset)
+            centre = np.zeros(len(centre))
+        if self.stream.filled or not objective.blocks.is_sparse:
+            visits = self._visits(block, rule, len(centre))
+            return full.run(objective.loss, rule, visits, block, centre, self.scaling, state)
+        visits = self._visits(block, rule, objective.blocks.n_entries / objective.blocks.n_rows)
+        mean_squares = moments[1] / moments[0, -1]
+        return lazy.run(objective.loss, rule, visits, block, mean_squares, self.scaling, state)
 
     def _visits(self, block: Block, rule: Rule, row_values: float) -> list[Visit]:
         """The block's rows in a fresh order, cut into kernel calls of whole batches."""
@@ -231,19 +205,4 @@ def _new_stream(objective: LinearObjective, settings: Settings, start: Point) ->
         np.random.RandomState(check_random_state(settings.random_state).randint(2**31 - 1)),
         math.sqrt(start.value) or 1.0 if objective.loss is SQUARED else 1.0,
         filled=blocks.n_columns <= FILLED_COLUMNS or density >= FILLED_DENSITY,
-    )
-
-
-def _batch(block: Block, rows: int, n_scores: int) -> Batch:
-    def room_for(values: np.ndarray) -> np.ndarray:
-        return np.empty(rows if len(values) else 0)
-
-    return Batch(
-        rows=np.empty(2 * rows, np.uint64),
-        y=np.empty(rows),
-        weight=room_for(block.weight),
-        offset=room_for(block.offset),
-        intercept=np.empty(n_scores),
-        anchor_slopes=np.zeros((n_scores, padded(rows))),
-        tile=np.empty((PLANES, n_scores, padded(rows))),
     )
