@@ -24,6 +24,8 @@ from clearfit._runtime.simd import (
     sqrt,
     store,
     store_square,
+    total,
+    where,
     zero_square,
 )
 from clearfit.linear.losses import BEND, SCORE, plane_total
@@ -91,19 +93,40 @@ def gram(
     """The upper triangle of out += AᵀA, where A = √weights · [X 1].
 
     A is first packed into `panels` of eight columns, so that the products read it in sequence.
+    Rows of weight zero are left out.
     """
-    d = X.shape[1]
+    d, kept = X.shape[1], 0
     for i in range(0, stop - start, LANES):
-        store(weights, i, sqrt(load(weights, i)))
+        roots = sqrt(load(weights, i))
+        if total(roots) == 0:  # As for most rows of a hinge.
+            continue
+        store(weights, i, roots)
         for a in range(len(panels)):
             j = a * LANES
             one = ones_first(d + 1 - j) - ones_first(d - j)
             x = _centred(X, centre, start + i, stop, j) + one
-            store_square(panels, (a, i, 0), load_column(weights, i) * x)
-    for a in range(len(panels)):
+            store_square(panels, (a, kept, 0), load_column(weights, i) * x)
+        kept = (
+            _close_gaps(weights, i, panels, kept)
+            if total(where(roots == 0.0, 1.0, 0.0))
+            else kept + LANES
+        )
+    for a in range(len(panels) if kept else 0):
         for b in range(a, len(panels)):
             corner = (a * LANES, b * LANES)
             products = load_square(out, corner, LANES, LANES)
-            for i in range(stop - start):
+            for i in range(kept):
                 products += load_column(panels, (a, i, 0)) * load(panels, (b, i, 0))
             store_square(out, corner, products)
+
+
+@step
+def _close_gaps(weights: np.ndarray, i: int, panels: np.ndarray, first: int) -> int:
+    """Of the eight rows from `first` on, keep those with weight. Return where they end."""
+    kept = first
+    for r in range(LANES):
+        if weights[i + r] != 0:
+            for a in range(len(panels)):
+                store(panels, (a, kept, 0), load(panels, (a, first + r, 0)))
+            kept += 1
+    return kept

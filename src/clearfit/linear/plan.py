@@ -64,6 +64,9 @@ class Plan:
     def best_solver(self) -> str:
         if self.kind != "exact":
             return "newton-cg"
+        if self.objective.loss.bend > self.objective.loss.typical_bend:
+            # A sharp hinge's curvature sits in a few rows, which change at every step.
+            return "newton" if self.affords_exact else "newton-cg"
         n_rows = self.objective.blocks.n_rows
         cheap = self._sample_rows == n_rows and self._exact_cost(n_rows) <= NEWTON_COST
         return "newton" if cheap else "lbfgs"

@@ -75,7 +75,7 @@ def assembled(upper: np.ndarray, cross: np.ndarray, squares: np.ndarray) -> Mome
     """Moments from what `block_sums` gave. Any NaN or infinity in the rows shows here."""
     gram = np.empty((1, len(cross), len(cross)))
     mirror(upper, 1.0, gram)
-    if not np.isfinite(upper[0].trace() + squares.sum()):
+    if not np.isfinite(upper[0].trace() + cross.sum() + squares.sum()):
         raise FloatingPointError
     return Moments(gram[0], cross, squares)
 

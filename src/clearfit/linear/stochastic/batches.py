@@ -9,11 +9,12 @@ The hats divide out the bias of starting from zero. g and u are in standardised 
 With an anchor θ̃, the batch's gradient at θ̃ is exchanged for that of all rows at θ̃, the PULL. The
 mean of g stays the same, and its noise vanishes as θ and θ̃ near the optimum (SVRG).
 
-Row t of an epoch is (first + t·stride) mod n, with a stride that shares no factor with n. That
-visits each row once, spreads every batch evenly over the data, and needs no memory.
+An epoch goes through m runs of consecutive rows, usually of one row each. Run t is
+(first + t·stride) mod m, with a stride that shares no factor with m. That visits each row once,
+spreads every batch evenly over the data, and needs no memory.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,18 +53,24 @@ class Rule(NamedTuple):
 
 
 class Visit(NamedTuple):
-    """Rows `start` to `stop` of an epoch's order."""
+    """Places `start` to `stop` in an epoch's order."""
 
-    row: int  # The first of them.
-    stride: int
+    stride: int  # In rows.
+    run: int  # A power of two.
     start: int
     stop: int
     updates: int  # Made before.
 
 
+class Order(NamedTuple):
+    first: int
+    visits: list[Visit]
+
+
 class Batch(NamedTuple):
     """Scratch space for the rows in hand. `weight` and `offset` are empty if the block's are."""
 
+    cursor: np.ndarray  # The next row.
     rows: np.ndarray
     y: np.ndarray
     weight: np.ndarray
@@ -73,12 +80,13 @@ class Batch(NamedTuple):
     tile: np.ndarray
 
 
-def new_batch(block: Block, rows: int, n_scores: int) -> Batch:
+def new_batch(block: Block, first: int, rows: int, n_scores: int) -> Batch:
     def room_for(values: np.ndarray) -> np.ndarray:
         return np.empty(rows if len(values) else 0)
 
     return Batch(
-        rows=np.empty(3 * rows, np.uint64),
+        cursor=np.array([first], np.int64),
+        rows=np.empty(2 * rows, np.uint64),
         y=np.empty(rows),
         weight=room_for(block.weight),
         offset=room_for(block.offset),
@@ -112,17 +120,23 @@ def adam_bias(rule: Rule, updates: int) -> tuple[float, float]:
 
 
 @step
-def _after(row: int, stride: int, n_rows: int) -> int:
-    return row + stride - n_rows if row + stride >= n_rows else row + stride
+def _after(row: int, visit: Visit, n_rows: int) -> int:
+    within = visit.run - 1
+    if (row + 1) & within and row + 1 < n_rows:
+        return row + 1
+    row, lap = (row & ~within) + visit.stride, (n_rows + within) & ~within
+    return row - lap if row >= lap else row
 
 
 @step
-def choose_rows(per_row: PerRow, row: int, stride: int, count: int, batch: Batch) -> Any:
-    """Note the next `count` rows, and twice as many more in `batch.rows`. Return the row after them."""
+def choose_rows(per_row: PerRow, visit: Visit, count: int, batch: Batch) -> None:
+    """Note the next `count` rows in `batch.rows`, followed by as many that will come soon."""
     y, weight, offset = per_row
-    for i in range(3 * count):
+    row = batch.cursor[0]
+    for i in range(2 * count):
         batch.rows[i] = row
-        row = _after(row, stride, len(y))
+        row = _after(row, visit, len(y))
+    batch.cursor[0] = batch.rows[count]
     for i in range(count):
         here, soon = batch.rows[i], batch.rows[count + i]
         batch.y[i] = y[here]
@@ -132,7 +146,6 @@ def choose_rows(per_row: PerRow, row: int, stride: int, count: int, batch: Batch
             prefetch_line(weight, soon)
         if len(offset):
             batch.offset[i] = offset[here]
-    return np.int64(batch.rows[count])
 
 
 @step
@@ -163,12 +176,10 @@ def batch_rate(rule: Rule, start: int, size: int) -> float:
 
 
 @step
-def prefetch_row(X: Csr, entries: np.ndarray, row: int) -> None:
-    """Fetch a sparse row's part of `entries`, its columns or its values."""
-    first, end = np.int64(X.starts[row]), np.int64(X.starts[np.int64(row) + 1])
-    for p in range(first, end, 8):
-        prefetch_line(entries, p)
-    prefetch_line(entries, end - 1)
+def prefetch_row(X: Csr, row: int) -> None:
+    for p in range(np.int64(X.starts[row]), np.int64(X.starts[np.int64(row) + 1]) + 7, 8):
+        prefetch_line(X.columns, p)
+        prefetch_line(X.values, p)
 
 
 @step

@@ -25,6 +25,7 @@ from clearfit.linear.stochastic.batches import (
     SQUARES,
     THETA,
     VELOCITY,
+    Order,
     Rule,
     Visit,
 )
@@ -40,6 +41,8 @@ ADAM_EPSILON = 1e-8
 # Sparse rows are filled in, and every coefficient moves at every step, up to this many columns,
 FILLED_COLUMNS = 256
 FILLED_DENSITY = 0.1  # or from this density on.
+# Fetching a short row from main memory takes longer than its step, so those come several at a time.
+SPARSE_RUN, UNCACHED_ENTRIES = 8, 1 << 20
 CALL_VALUES = 1 << 24  # Some tens of milliseconds, so that Ctrl-C is answered.
 PATIENCE = 30  # Against noise, a first epoch of t batches lowers its rate by √(1 + t / this),
 STREAM_PATIENCE = 4  # and a stream by the same after t batches.
@@ -164,35 +167,29 @@ class Epochs:
             block = Block(centred_rows(block, centre), block.y, block.weight, block.offset)
             centre = np.zeros(len(centre))
         if self.stream.filled or not objective.blocks.is_sparse:
-            visits = self._visits(block, rule, len(centre))
-            return full.run(objective.loss, rule, visits, block, centre, self.scaling, state)
-        visits = self._visits(block, rule, objective.blocks.n_entries / objective.blocks.n_rows)
+            order = self._order(block, rule, len(centre))
+            return full.run(objective.loss, rule, order, block, centre, self.scaling, state)
+        entries = objective.blocks.n_entries
+        run = SPARSE_RUN if entries > UNCACHED_ENTRIES and rule.batch_size >= BATCH_SIZE else 1
+        order = self._order(block, rule, entries / objective.blocks.n_rows, run)
         mean_squares = moments[1] / moments[0, -1]
-        return lazy.run(objective.loss, rule, visits, block, mean_squares, self.scaling, state)
+        return lazy.run(objective.loss, rule, order, block, mean_squares, self.scaling, state)
 
-    def _visits(self, block: Block, rule: Rule, row_values: float) -> list[Visit]:
+    def _order(self, block: Block, rule: Rule, row_values: float, run: int = 1) -> Order:
         """The block's rows in a fresh order, cut into kernel calls of whole batches."""
         n_rows, stream, size = len(block.y), self.stream, rule.batch_size
-        first, stride = (
-            int(stream.random.randint(n_rows)),
-            int(n_rows * stream.random.choice(_STRIDES)),
-        )
-        while math.gcd(stride, n_rows) != 1:
+        runs = math.ceil(n_rows / run)
+        stride = int(runs * stream.random.choice(_STRIDES))
+        while math.gcd(stride, runs) != 1:
             stride += 1
         batch_values = max(size, 8) * (row_values + 32) * self._objective.n_scores
         rows = size * math.ceil(CALL_VALUES / batch_values)
         visits = [
-            Visit(
-                (first + at * stride) % n_rows,
-                stride,
-                at,
-                min(at + rows, n_rows),
-                stream.updates + at // size,
-            )
+            Visit(stride * run, run, at, min(at + rows, n_rows), stream.updates + at // size)
             for at in range(0, n_rows, rows)
         ]
         stream.updates += math.ceil(n_rows / size)
-        return visits
+        return Order(int(stream.random.randint(runs)) * run, visits)
 
 
 def _new_stream(objective: LinearObjective, settings: Settings, start: Point) -> Stream:

@@ -1,7 +1,5 @@
 """Steps that move every coefficient. A batch's rows are copied side by side, as dense ones."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from clearfit._runtime.jit import by_storage, kernel, step
@@ -29,6 +27,7 @@ from clearfit.linear.stochastic.batches import (
     THETA,
     VELOCITY,
     Batch,
+    Order,
     PerRow,
     Rule,
     Visit,
@@ -50,7 +49,7 @@ INVERSE_SCALE, MEAN, RIDGE = range(3)
 def run(
     loss: Loss,
     rule: Rule,
-    visits: Iterable[Visit],
+    order: Order,
     block: Block,
     centre: np.ndarray,
     scaling: Standardiser,
@@ -64,11 +63,11 @@ def run(
     by_class[:, :, :width] = state.transpose(0, 2, 1)
     rows, per_row = min(rule.batch_size, MAX_TILE_ROWS), (block.y, block.weight, block.offset)
     scratch = (
-        new_batch(block, rows, n_scores),
+        new_batch(block, order.first, rows, n_scores),
         np.empty((rows, width - 1)),
         np.zeros_like(by_class[:1]),
     )
-    for visit in visits:
+    for visit in order.visits:
         _steps(loss, rule, visit, block.X, per_row, centre, columns, by_class, *scratch)
     return np.ascontiguousarray(by_class[:, :, :width].transpose(0, 2, 1))
 
@@ -83,8 +82,7 @@ def _copy_dense_row(X: np.ndarray, row: int, soon: int, out: np.ndarray, i: int)
 
 @step
 def _copy_sparse_row(X: Csr, row: int, soon: int, out: np.ndarray, i: int) -> None:
-    prefetch_row(X, X.columns, soon)
-    prefetch_row(X, X.values, soon)
+    prefetch_row(X, soon)
     for j in range(0, out.shape[1], LANES):
         store_first(out, (i, j), splat(0.0), out.shape[1] - j)
     for p in range(X.starts[row], X.starts[np.int64(row) + 1]):
@@ -109,12 +107,12 @@ def _steps(
     sums: np.ndarray,
 ) -> None:
     """`state` is (KEPT, K, padded) and `columns` (3, padded)."""
-    row, updates, tile, d = visit.row, visit.updates, batch.tile, copies.shape[1]
+    updates, tile, d = visit.updates, batch.tile, copies.shape[1]
     for start in range(visit.start, visit.stop, rule.batch_size):
         size = batch_size(rule, start, visit)
         for done in range(0, size, len(copies)):
             count = len(copies) if done + len(copies) < size else size - done
-            row = choose_rows(per_row, row, visit.stride, count, batch)
+            choose_rows(per_row, visit, count, batch)
             for i in range(count):
                 _copy_row(X, batch.rows[i], batch.rows[count + i], copies, i)
             for plane in planes(rule):

@@ -4,7 +4,6 @@ Each entry carries a share of its column's penalty and pull, weight·x² over th
 epoch applies all of them. All about one coefficient lies in one cache line, a row of `table`.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ from clearfit.linear.stochastic.batches import (
     THETA,
     VELOCITY,
     Batch,
+    Order,
     PerRow,
     Rule,
     Visit,
@@ -48,7 +48,7 @@ LINE = 8
 def run(
     loss: Loss,
     rule: Rule,
-    visits: Iterable[Visit],
+    order: Order,
     block: Block,
     mean_squares: np.ndarray,
     scaling: Standardiser,
@@ -64,10 +64,10 @@ def run(
     table[:, INVERSE_SQUARE] = 1 / np.where(mean_squares > 0, mean_squares, np.inf).repeat(n_scores)
     per_row, batch = (
         (block.y, block.weight, block.offset),
-        new_batch(block, rule.batch_size, n_scores),
+        new_batch(block, order.first, rule.batch_size, n_scores),
     )
     scores = np.empty((*batch.anchor_slopes.shape, LINE))
-    for visit in visits:
+    for visit in order.visits:
         _steps(loss, rule, visit, block.X, per_row, table, batch, scores)
     return np.ascontiguousarray(table[:, :KEPT].T).reshape(state.shape)
 
@@ -83,13 +83,13 @@ def _steps(
     batch: Batch,
     scores: np.ndarray,
 ) -> None:
-    row, updates, n_scores = visit.row, visit.updates, len(scores)
+    updates, n_scores = visit.updates, len(scores)
     intercepts = X.shape[1] * n_scores
     for start in range(visit.start, visit.stop, rule.batch_size):
         size, updates = batch_size(rule, start, visit), updates + 1
         rate, bias = batch_rate(rule, start, size), adam_bias(rule, updates)
         share = 1.0 / (size * rule.mean_weight)
-        row = choose_rows(per_row, row, visit.stride, size, batch)
+        choose_rows(per_row, visit, size, batch)
         _products(X, table, size, batch, scores)
         for plane in planes(rule):
             for k in range(n_scores):
@@ -98,7 +98,7 @@ def _steps(
                     batch.tile[SCORE, k, i] = scores[k, i, plane]
             slopes(loss, plane, size, batch)
         for i in range(size):
-            prefetch_row(X, X.values, batch.rows[size + i])
+            prefetch_row(X, batch.rows[size + i])
             _push_row(rule, rate, share, X, batch, i, table)
         for i in range(size if rule.method != SGD else 0):
             here = np.int64(batch.rows[i])
@@ -116,8 +116,7 @@ def _products(X: Csr, table: np.ndarray, size: int, batch: Batch, scores: np.nda
     """Each row times whole lines of the table, which gives its scores at θ and at the anchor."""
     n_scores = len(scores)
     for i in range(size):
-        prefetch_line(X.starts, batch.rows[2 * size + i])
-        prefetch_row(X, X.columns, batch.rows[size + i])
+        prefetch_line(X.starts, batch.rows[size + i])
         row = np.int64(batch.rows[i])
         for k in range(n_scores):
             summed = splat(0.0)
