@@ -50,8 +50,11 @@ def race_row(name, options):
         timings = {who: attempt(name, who, path, problem, options.timeout) for who in field}
     ours = timings.pop("clearfit")
     finishers = [(timing, who) for who, timing in timings.items() if timing]
-    if not (ours and finishers):
-        raise SystemExit(f"{name}: {'no rival' if ours else 'clearfit never'} reached the optimum")
+    if not ours:
+        raise SystemExit(f"{name}: clearfit did not reach the optimum")
+    if not finishers:
+        shape = "{:,} × {:,}".format(*problem.shape)
+        return name, shape, duration(ours.seconds), "none reached it", "", f"{race.target}×", ""
     best, rival = min(finishers)
     if race.call == "epochs" and ours.gap > best.gap:
         raise SystemExit(f"{name}: clearfit's loss is worse than that of {rival}")

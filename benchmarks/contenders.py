@@ -1,4 +1,4 @@
-"""The contenders for each kind of task, as `make(tol, rows) -> estimator`.
+"""The contenders for each kind of task, as `make(tol, X) -> estimator`.
 
 clearfit ignores `tol`: it runs with its defaults. Libraries are imported on use, so that a process
 loads only the one that it times.
@@ -6,6 +6,8 @@ loads only the one that it times.
 
 import os
 from importlib import import_module
+
+import numpy as np
 
 MANY = 100_000  # Iterations: only the tolerance stops a rival.
 L1_C = 0.02
@@ -20,18 +22,18 @@ def estimator(path, **options):
 
 
 def fixed(path, **options):
-    return lambda tol, rows: estimator(path, **options)
+    return lambda tol, X: estimator(path, **options)
 
 
 def tuned(path, **options):
-    return lambda tol, rows: estimator(path, tol=tol, max_iter=MANY, **options)
+    return lambda tol, X: estimator(path, tol=tol, max_iter=MANY, **options)
 
 
 def glum(C=1.0, l1_ratio=0):
-    return lambda tol, rows: estimator(
+    return lambda tol, X: estimator(
         "glum.GeneralizedLinearRegressor",
         family="binomial",
-        alpha=1 / (C * rows),
+        alpha=1 / (C * X.shape[0]),
         l1_ratio=l1_ratio,
         gradient_tol=tol,
         max_iter=MANY,
@@ -39,20 +41,20 @@ def glum(C=1.0, l1_ratio=0):
 
 
 def cyanure(solver, loss="logistic", penalty="l2", C=1.0):
-    return lambda tol, rows: tuned(
+    return lambda tol, X: tuned(
         "cyanure.estimators.Classifier",
         loss=loss,
         penalty=penalty,
-        lambda_1=1 / (C * rows),
+        lambda_1=1 / (C * X.shape[0]),
         fit_intercept=True,
         solver=solver,
         n_threads=os.cpu_count(),
         verbose=False,
-    )(tol, rows)
+    )(tol, X)
 
 
-def skglm(tol, rows):
-    return estimator("skglm.SparseLogisticRegression", alpha=1 / (L1_C * rows), tol=tol)
+def skglm(tol, X):
+    return estimator("skglm.SparseLogisticRegression", alpha=1 / (L1_C * X.shape[0]), tol=tol)
 
 
 PEER = "sklearn.linear_model.LogisticRegression"
@@ -99,11 +101,63 @@ SQUARED_HINGE = {
 }
 STOCHASTIC = {
     "clearfit": fixed("clearfit.LogisticRegression", solver="sgd", max_iter=EPOCHS, tol=0),
-    "SGDClassifier": lambda tol, rows: estimator(
+    "SGDClassifier": lambda tol, X: estimator(
         "sklearn.linear_model.SGDClassifier",
         loss="log_loss",
-        alpha=1 / rows,
+        alpha=1 / X.shape[0],
         max_iter=EPOCHS,
         tol=None,
     ),
+}
+
+
+COMPONENTS, CENTRES, ITERATIONS = 8, 24, 20
+
+
+def from_first_rows(path, count):
+    """A start that every contender shares, and a fixed number of iterations."""
+
+    def make(tol, X):
+        if "KMeans" in path:
+            return estimator(
+                path, n_clusters=count, init=X[:count], n_init=1, max_iter=ITERATIONS, tol=0
+            )
+        return estimator(
+            path,
+            n_components=count,
+            weights_init=np.full(count, 1 / count),
+            means_init=X[:count],
+            precisions_init=np.array([np.eye(X.shape[1])] * count),
+            init_params="random_from_data",  # Or scikit-learn would run k-means and discard it.
+            max_iter=ITERATIONS,
+            tol=0,
+        )
+
+    return make
+
+
+def from_own_start(path, **options):
+    return {
+        "clearfit": fixed(f"clearfit.{path.rsplit('.', 1)[1]}", random_state=0, **options),
+        **{
+            f"scikit-learn, n_init={n_init}": tuned(path, n_init=n_init, random_state=0, **options)
+            for n_init in (1, 3, 10)
+        },
+    }
+
+
+OWN_MIXTURE = from_own_start("sklearn.mixture.GaussianMixture", n_components=COMPONENTS)
+OWN_K_MEANS = from_own_start("sklearn.cluster.KMeans", n_clusters=COMPONENTS)
+MIXTURE = {
+    "clearfit": from_first_rows("clearfit.GaussianMixture", COMPONENTS),
+    "scikit-learn": from_first_rows("sklearn.mixture.GaussianMixture", COMPONENTS),
+}
+K_MEANS = {
+    "clearfit": from_first_rows("clearfit.KMeans", CENTRES),
+    "scikit-learn": from_first_rows("sklearn.cluster.KMeans", CENTRES),
+    "intelex": from_first_rows("sklearnex.cluster.KMeans", CENTRES),
+}
+NAIVE_BAYES = {
+    "clearfit": fixed("clearfit.GaussianNB"),
+    "scikit-learn": fixed("sklearn.naive_bayes.GaussianNB"),
 }

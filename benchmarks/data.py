@@ -47,6 +47,13 @@ def raw_units(rng, rows, columns):
     return (X + rng.uniform(1, 10, X.shape[1])) * scales, y
 
 
+def clusters(rng, rows, columns, count, spacing):
+    """Correlated Gaussians whose centres are typically `spacing` standard deviations apart."""
+    X = correlated(rng, about(rng, rows), about(rng, columns))
+    y = rng.integers(count, size=len(X))
+    return X + spacing / np.sqrt(2 * X.shape[1]) * rng.standard_normal((count, X.shape[1]))[y], y
+
+
 def clicks(rng, rows, columns, fields):
     """One-hot fields whose values follow Zipf's law."""
     rows, levels = about(rng, rows), about(rng, columns) // fields

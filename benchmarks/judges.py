@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.contenders import L1_C
@@ -49,3 +50,23 @@ def squared_hinge(model, X, y):
     coef, intercept = parameters(model, X)
     shortfall = np.maximum(1 - (2 * y - 1) * (X @ coef[0] + intercept), 0)
     return (shortfall**2).sum() + (coef**2).sum() / 2
+
+
+def inertia(model, X, y):
+    return np.min(
+        [((X - centre) ** 2).sum(axis=1) for centre in model.cluster_centers_], axis=0
+    ).sum()
+
+
+def perplexity(model, X, y):
+    """e to minus the mean log likelihood, so that a relative gap is the same in any units."""
+    parts = zip(model.weights_, model.means_, model.covariances_, strict=True)
+    joint = [
+        np.log(weight) + multivariate_normal(mean, cov).logpdf(X) for weight, mean, cov in parts
+    ]
+    return np.exp(-logsumexp(joint, axis=0).mean())
+
+
+def held_out_errors(model, X, y):
+    cut = 4 * len(y) // 5
+    return 1 + np.mean(model.predict(X[cut:]) != y[cut:])

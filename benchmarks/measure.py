@@ -14,7 +14,6 @@ import psutil
 
 from benchmarks.races import RACES
 
-QUALITY = 1e-6  # The relative gap to the optimum that counts as solved.
 TOLERANCES = [10 ** (-exponent / 2) for exponent in range(2, 25)]
 LEAST_RUNS, LEAST_SECONDS = 3, 1.5
 
@@ -38,8 +37,19 @@ def prepare(name, seed, path):
     X, y = race.draw(np.random.default_rng(seed))
     joblib.dump((X, y), path)
     parts = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
-    tight = race.field["clearfit"](None, len(y)).set_params(solver="auto", tol=1e-13, max_iter=1000)
-    return Problem(X.shape, sum(part.nbytes for part in parts), race.judge(tight.fit(X, y), X, y))
+    model = race.field["clearfit"](None, X)
+    if race.call not in ("match", "hold-out"):
+        model.set_params(solver="auto", tol=1e-13, max_iter=1000)
+    optimum = race.judge(_fitted(race, model, X, y), X, y)
+    return Problem(X.shape, sum(part.nbytes for part in parts), optimum)
+
+
+def _fitted(race, model, X, y):
+    if race.call != "hold-out":
+        return model.fit(X, y)
+    cut = 4 * len(y) // 5
+    model.fit(X[:cut], y[:cut]).predict(X[cut:])
+    return model
 
 
 def run(name, contender, path, optimum):
@@ -52,7 +62,7 @@ def run(name, contender, path, optimum):
         y = (y == y.max()).astype(float)
 
     def fit(tol, X=X, y=y):
-        return race.field[contender](tol, len(y)).fit(X, y)
+        return _fitted(race, race.field[contender](tol, X), X, y)
 
     few = slice(None, None, max(len(y) // 500, 1))
     fit(TOLERANCES[0], X[few].copy(), y[few])  # Loads the library.
@@ -62,11 +72,11 @@ def run(name, contender, path, optimum):
         model = fit(tol)
         extra_bytes = max(_peak_bytes() - before, 0) if extra_bytes is None else extra_bytes
         gaps = race.judge(model, X, y) / optimum - 1
-        if np.min(gaps) < -1e-10:
+        if np.min(gaps) < -1e-10 and race.call == "fit":
             raise AssertionError(
                 f"{contender} is below the supposed optimum by {-np.min(gaps):.1e}"
             )
-        if np.max(gaps) <= QUALITY or race.call == "epochs":
+        if np.max(gaps) <= race.quality or race.call == "epochs":
             predicts = race.call == "predict-one-row"
             call = partial(model.predict_proba, X[:1]) if predicts else partial(fit, tol)
             return Timing(_median_seconds(call), np.max(gaps), tol, extra_bytes)

@@ -15,12 +15,23 @@ class Race(NamedTuple):
     rivals: tuple[str, ...]
     field: dict = contenders.LOGISTIC
     judge: Callable = judges.logistic
-    # "fit": to the optimum. "epochs": a fixed number, to a loss no worse than the rival's.
+    # "fit": to the optimum. "match": to our result. "epochs": a fixed number, to a loss no worse
+    # than the rival's. "hold-out": fit four fifths and predict the rest. Or "predict-one-row".
     call: str = "fit"
+    quality: float = 1e-6  # The relative gap that counts as there.
 
 
 def gaussian(rows, columns, **options):
     return partial(data.gaussian, rows=rows, columns=columns, **options)
+
+
+def clusters(rows, columns, count, spacing=6):
+    return partial(data.clusters, rows=rows, columns=columns, count=count, spacing=spacing)
+
+
+def own_start(rows, columns, field, judge):
+    draw = clusters(rows, columns, contenders.COMPONENTS, spacing=10)
+    return Race(draw, 2, tuple(field)[1:3], field, judge, "match", quality=1e-4)
 
 
 CLICKS = partial(data.clicks, rows=500_000, columns=96_000, fields=24)
@@ -31,13 +42,17 @@ RACES = {
     "logistic-raw-units": Race(partial(data.raw_units, rows=400_000, columns=30), 10, (CHOLESKY,)),
     "logistic-skin": Race(data.skin, 10, (CHOLESKY,)),
     "logistic-adult": Race(data.adult, 3, (CHOLESKY,)),
-    "logistic-wide": Race(gaussian(30_000, 600), 3, (CG, LBFGS)),
+    "logistic-wide": Race(gaussian(30_000, 600), 3, (CG, "intelex")),
     "logistic-small": Race(gaussian(500, 2), 1, ("cyanure auto",)),
     "logistic-clicks": Race(CLICKS, 6, ("cyanure auto",)),
     "softmax-mnist": Race(data.mnist, 3, (CG,)),
     "predict-one-row": Race(gaussian(1000, 20), 5, (LBFGS,), call="predict-one-row"),
     "logistic-l1": Race(
-        gaussian(20_000, 1000, active=30), 3, ("liblinear", "skglm"), contenders.L1, judges.l1
+        gaussian(20_000, 1000, active=30),
+        3,
+        ("liblinear", "cyanure auto"),
+        contenders.L1,
+        judges.l1,
     ),
     "logistic-cv": Race(
         gaussian(100_000, 40),
@@ -54,8 +69,45 @@ RACES = {
         judges.least_squares,
     ),
     "svm-linear": Race(
-        gaussian(400_000, 40), 20, ("liblinear",), contenders.SQUARED_HINGE, judges.squared_hinge
+        gaussian(400_000, 40),
+        20,
+        ("liblinear", "cyanure qning-ista"),
+        contenders.SQUARED_HINGE,
+        judges.squared_hinge,
     ),
     "sgd-dense": Race(gaussian(700_000, 50), 2, **EPOCHS),
     "sgd-sparse": Race(CLICKS, 2, **EPOCHS),
+    "gmm": Race(
+        clusters(150_000, 10, 8),
+        15,
+        ("scikit-learn",),
+        contenders.MIXTURE,
+        judges.perplexity,
+        "match",
+    ),
+    "kmeans": Race(
+        clusters(600_000, 12, 24),
+        2,
+        ("scikit-learn", "intelex"),
+        contenders.K_MEANS,
+        judges.inertia,
+        "match",
+    ),
+    "naive-bayes": Race(
+        clusters(1_000_000, 30, 3, spacing=3),
+        10,
+        ("scikit-learn",),
+        contenders.NAIVE_BAYES,
+        judges.held_out_errors,
+        "hold-out",
+        1e-5,
+    ),
+    **{
+        f"gmm-default-{d}": own_start(30_000, d, contenders.OWN_MIXTURE, judges.perplexity)
+        for d in (2, 10, 100)
+    },
+    **{
+        f"kmeans-default-{d}": own_start(100_000, d, contenders.OWN_K_MEANS, judges.inertia)
+        for d in (2, 10, 100)
+    },
 }

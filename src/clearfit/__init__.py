@@ -4,15 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clearfit.cluster.kmeans import KMeans
     from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
     from clearfit.linear.least_squares.polynomial import PolynomialRegression
     from clearfit.linear.logistic import LogisticRegression
     from clearfit.linear.logistic_cv import LogisticRegressionCV
     from clearfit.linear.svc import LinearSVC
+    from clearfit.mixture.estimator import GaussianMixture
+    from clearfit.naive_bayes.gaussian import GaussianNB
     from clearfit.persistence import load, save
 
 __version__ = "0.1.0.dev0"
 __all__ = [
+    "GaussianMixture",
+    "GaussianNB",
+    "KMeans",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
@@ -25,6 +31,9 @@ __all__ = [
 
 # Imported on first use, so that `clearfit --help` loads neither Numba nor scikit-learn.
 _HOMES = {
+    "GaussianMixture": "clearfit.mixture.estimator",
+    "GaussianNB": "clearfit.naive_bayes.gaussian",
+    "KMeans": "clearfit.cluster.kmeans",
     "LinearRegression": "clearfit.linear.least_squares.estimators",
     "LinearSVC": "clearfit.linear.svc",
     "LogisticRegressionCV": "clearfit.linear.logistic_cv",

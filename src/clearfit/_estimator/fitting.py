@@ -7,9 +7,13 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-__all__ = ["CallbackSupportMixin", "Report", "fit_method", "reporting", "warn"]
+from clearfit._estimator.inputs import refuse_not_finite
+from clearfit._runtime.pool import cores
+
+__all__ = ["CallbackSupportMixin", "Report", "fit_method", "reporting", "running", "warn"]
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -44,6 +48,18 @@ def warn(warning: Warning) -> None:
 
 
 @contextmanager
+def running(estimator: Any, X: Any) -> Iterator[int]:
+    """Yield the number of threads. Overflow shows in results, and raises FloatingPointError."""
+    try:
+        with cores(estimator.n_jobs) as threads, np.errstate(all="ignore"):
+            yield threads
+        return
+    except FloatingPointError:
+        pass
+    refuse_not_finite(estimator, X)
+
+
+@contextmanager
 def reporting(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Report | None]:
     """Wrap a fit. Yields what to call after each iteration, or None if nobody is listening."""
     if not (estimator.verbose or hasattr(estimator, "_skl_callbacks")):
@@ -55,7 +71,10 @@ def reporting(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Re
 
     def report(loss: float, attributes: Callable[[], dict[str, Any] | None]) -> bool:
         iteration = fit.subcontext(task_name="iteration").call_on_fit_task_begin(**about)
-        if estimator.verbose:
+        if (
+            estimator.verbose
+            and (iteration.task_id + 1) % getattr(estimator, "verbose_interval", 1) == 0
+        ):
             print(f"iteration {iteration.task_id + 1}: loss {loss:.12g}", file=sys.stderr)
         return iteration.call_on_fit_task_end(**about, reconstruction_attributes=attributes)
 

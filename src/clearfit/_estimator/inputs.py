@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from clearfit._runtime.pool import cores
 from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
 
+SMALL_LABELS = 4096  # Whole numbers below this are counted, not sorted.
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -24,7 +25,9 @@ class Labels(NamedTuple):
     counts: np.ndarray
 
 
-def check_X(estimator: Any, X: Any, *, fitting: bool, by_column: bool = False) -> Any:
+def check_X(
+    estimator: Any, X: Any, *, fitting: bool, by_column: bool = False, sparse: bool = True
+) -> Any:
     """X as a C-ordered float array or a CSR matrix. A fit records the columns to expect.
 
     With `by_column`, a Fortran-ordered array, which is what a data frame gives, is left as it is.
@@ -38,7 +41,12 @@ def check_X(estimator: Any, X: Any, *, fitting: bool, by_column: bool = False) -
         plain = False
     if not plain:
         X = validate_data(
-            estimator, X, reset=fitting, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+            estimator,
+            X,
+            reset=fitting,
+            accept_sparse=sparse and "csr",
+            dtype=_FLOATS,
+            ensure_all_finite=False,
         )
     if not isinstance(X, np.ndarray):
         return _within_bounds(X)
@@ -79,6 +87,28 @@ def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = Fals
     elif len(classes) > max(n_rows / 2, 2) and not may_be_few:
         check_classification_targets(y)  # Warns that this looks like a quantity.
     return labels
+
+
+def check_chunk_labels(estimator: Any, y: Any, n_rows: int, classes: Any) -> Labels:
+    """For `partial_fit`: a chunk's labels among all the classes."""
+    if getattr(estimator, "class_weight", None) == "balanced":
+        raise ValueError(
+            "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
+        )
+    found = check_labels(estimator, y, n_rows, may_be_few=True)
+    known = getattr(estimator, "classes_", None)
+    if classes is None and known is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    classes = known if classes is None else np.unique(classes)
+    if known is not None and not np.array_equal(classes, known):
+        raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
+    place = {label: code for code, label in enumerate(classes.tolist())}
+    if strangers := [label for label in found.classes.tolist() if label not in place]:
+        raise ValueError(f"y holds {strangers}, which are not in classes={classes.tolist()}.")
+    codes = np.array([place[label] for label in found.classes.tolist()])[
+        found.codes.astype(np.intp)
+    ]
+    return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
@@ -129,11 +159,16 @@ def _encode(y: np.ndarray) -> Labels:
     is_first = y == y[0]
     other = is_first.argmin()
     is_other = y == y[other]
-    counts = [np.count_nonzero(is_first), np.count_nonzero(is_other)]
+    counts = np.array([np.count_nonzero(is_first), np.count_nonzero(is_other)])
     if other and sum(counts) == len(y):
         if y[0] < y[other]:
-            return Labels(y[[0, other]], is_other.astype(np.float64), np.array(counts))
-        return Labels(y[[other, 0]], is_first.astype(np.float64), np.array(counts[::-1]))
+            return Labels(y[[0, other]], is_other.astype(np.float64), counts)
+        return Labels(y[[other, 0]], is_first.astype(np.float64), counts[::-1])
+    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < SMALL_LABELS:
+        counts = np.bincount(y.astype(np.intp, copy=False))
+        found = np.flatnonzero(counts)
+        codes = y.astype(np.float64) if counts.all() else ((counts > 0).cumsum() - 1.0)[y]
+        return Labels(found.astype(y.dtype), codes, counts[found])
     classes = np.unique(y)
     codes = classes.searchsorted(y)
     return Labels(classes, codes.astype(np.float64), np.bincount(codes))

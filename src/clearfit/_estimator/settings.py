@@ -31,6 +31,7 @@ def optional(rule: Rule) -> Rule:
 
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = Rule("a whole number from 0", lambda value: isinstance(value, _WHOLE) and value >= 0)
+AT_LEAST_ONE = Rule("a whole number from 1", lambda value: COUNT.holds(value) and value > 0)
 POSITIVE = number("a number above 0", lambda value: value > 0)
 TOLERANCE = number("a finite number from 0", lambda value: 0 <= value < np.inf)
 FREE_INTERCEPT = number("1, as the intercept is never penalised", lambda value: value == 1)

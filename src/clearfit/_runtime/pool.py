@@ -41,6 +41,14 @@ def for_each(task: Callable[[Item], None], items: Sequence[Item], threads: int) 
     map_reduce(task, items, lambda _, __: None, threads)
 
 
+def all_succeed(task: Callable[[Item], bool], items: Sequence[Item], n_jobs: int | None) -> bool:
+    """Run every task. A single one skips the pool, as a prediction for one row must."""
+    if len(items) == 1:
+        return task(items[0])
+    with cores(n_jobs) as threads:
+        return map_reduce(task, items, min, threads)
+
+
 @contextmanager
 def cores(n_jobs: int | None) -> Iterator[int]:
     """Yield the number of threads to use, and meanwhile hold BLAS to one thread.

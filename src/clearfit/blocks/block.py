@@ -53,7 +53,7 @@ class Block:
     """Consecutive rows. The arrays are C-ordered and read-only."""
 
     X: Rows
-    y: np.ndarray  # float64: a quantity, or the index of a class
+    y: np.ndarray  # float64: a quantity, the index of a class, or NO_VALUES
     weight: np.ndarray  # float64, or NO_VALUES when every row counts once
     offset: np.ndarray = field(default_factory=lambda: NO_VALUES)  # Added to each row's score.
     _memo: dict[str, tuple[object, Any]] = field(default_factory=dict)

@@ -29,7 +29,7 @@ class MemoryBlocks:
     def __init__(
         self,
         X: Any,
-        y: np.ndarray,
+        y: np.ndarray = NO_VALUES,
         weight: np.ndarray | None = None,
         threads: int = 1,
         passes: int = 1,
@@ -54,8 +54,10 @@ class MemoryBlocks:
     def sample(self, rates: np.ndarray) -> "MemoryBlocks":
         chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
         chosen = chosen[: _choose(self._y, self._weight, rates, chosen)]
-        y = self._y[chosen]
-        weight = (1 / rates)[y.astype(np.intp) if len(rates) > 1 else np.zeros(len(y), np.intp)]
+        y = self._y[chosen] if self._y.size else NO_VALUES
+        weight = (1 / rates)[
+            y.astype(np.intp) if len(rates) > 1 else np.zeros(len(chosen), np.intp)
+        ]
         weight = np.maximum(weight, self._weight[chosen] if self._weight.size else 1.0)
         X = self._X[chosen] if self.is_sparse else self._X.take(chosen, axis=0)
         offset = self._offset[chosen] if self._offset.size else None
@@ -121,7 +123,7 @@ def add_sums(sums: Sums, more: Sums) -> Sums:
 def _choose(y: np.ndarray, weight: np.ndarray, rates: np.ndarray, chosen: np.ndarray) -> int:
     """Multiples of the golden ratio, modulo 1, spread evenly and share no period with the rows."""
     count, position = 0, np.uint64(0)
-    for i in range(len(y)):
+    for i in range(len(chosen)):
         position += _GOLDEN_RATIO
         chance = rates[np.uint32(y[i] if len(rates) > 1 else 0.0)]
         chance *= weight[i] if len(weight) else 1.0

@@ -7,7 +7,6 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from clearfit._estimator.inputs import Labels, check_labels
 from clearfit.linear.iterative import Coefficients, Describe, Fit
 from clearfit.linear.model import LinearModel
 from clearfit.linear.prediction import BEST_CLASS, SCORES, linear_output
@@ -51,27 +50,6 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def _warm(self, totals: np.ndarray) -> Coefficients | None:
         resumes = getattr(self, "warm_start", False) and hasattr(self, "coef_") and totals.all()
         return self._coefficients() if resumes else None
-
-    def _chunk_labels(self, y: Any, n_rows: int, classes: Any) -> Labels:
-        """For `partial_fit`: a chunk's labels among all the classes."""
-        if self.class_weight == "balanced":
-            raise ValueError(
-                "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
-            )
-        found = check_labels(self, y, n_rows, may_be_few=True)
-        known = getattr(self, "classes_", None)
-        if classes is None and known is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        classes = known if classes is None else np.unique(classes)
-        if known is not None and not np.array_equal(classes, known):
-            raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
-        place = {label: code for code, label in enumerate(classes.tolist())}
-        if strangers := [label for label in found.classes.tolist() if label not in place]:
-            raise ValueError(f"y holds {strangers}, which are not in classes={classes.tolist()}.")
-        codes = np.array([place[label] for label in found.classes.tolist()])[
-            found.codes.astype(np.intp)
-        ]
-        return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
 
 
 def sole_class_fit(n_columns: int) -> Fit:

@@ -28,7 +28,7 @@ from clearfit._runtime.simd import (
     where,
     zero_square,
 )
-from clearfit.linear.losses import BEND, SCORE, plane_total
+from clearfit._runtime.tiles import BEND, SCORE, plane_total
 
 
 @step

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._estimator.class_weights import WeightedLabels
+from clearfit._estimator.fitting import running
 from clearfit.linear import iterative
 from clearfit.linear.classifier import sole_class_fit, with_absent_classes
 from clearfit.linear.iterative import Coefficients, Fit
@@ -74,7 +75,7 @@ def cross_validate(
     scores: list[float] = []
     models: list[np.ndarray] = []
     n_iter, unconverged = [], 0
-    with iterative.running(estimator, X) as threads:
+    with running(estimator, X) as threads:
         for train, test in splits:
             seen, fold = _only(labels, train), []
             for ratio in grid.l1_ratios:

@@ -11,9 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._estimator import settings as rules
-from clearfit._estimator.fitting import Report, warn
-from clearfit._estimator.inputs import refuse_not_finite
-from clearfit._runtime.pool import cores
+from clearfit._estimator.fitting import Report, running, warn
 from clearfit.linear import separation
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Problem, Settings, smooth_objective
@@ -29,9 +27,7 @@ RULES = {
     "learning_rate": rules.optional(
         rules.number("a finite number above 0", lambda v: 0 < v < np.inf)
     ),
-    "batch_size": rules.optional(
-        rules.Rule("a whole number from 1", lambda v: rules.COUNT.holds(v) and v)
-    ),
+    "batch_size": rules.optional(rules.AT_LEAST_ONE),
     "momentum": rules.number("from 0 to below 1", lambda value: 0 <= value < 1),
     "precondition": rules.FLAG,
     "record_path": rules.FLAG,
@@ -179,18 +175,6 @@ def check_combination(solver: str, learning_rate: float | None, batch_size: int 
         )
     if batch_size is not None and solver not in STOCHASTIC:
         raise ValueError(f"batch_size is for 'sgd', 'momentum' and 'adam', not {solver!r}.")
-
-
-@contextmanager
-def running(estimator: Any, X: Any) -> Iterator[int]:
-    """Yield the number of threads. Overflow shows in results, where solvers look for it."""
-    try:
-        with cores(estimator.n_jobs) as threads, np.errstate(all="ignore"):
-            yield threads
-        return
-    except FloatingPointError:
-        pass
-    refuse_not_finite(estimator, X)
 
 
 @contextmanager

@@ -8,7 +8,13 @@ from sklearn.utils.metaestimators import available_if
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, weigh
 from clearfit._estimator.fitting import fit_method, reporting, warn
-from clearfit._estimator.inputs import check_labels, check_offset, check_weights, check_X
+from clearfit._estimator.inputs import (
+    check_chunk_labels,
+    check_labels,
+    check_offset,
+    check_weights,
+    check_X,
+)
 from clearfit.linear import iterative
 from clearfit.linear.classifier import describer, sole_class_fit
 from clearfit.linear.inference import SummaryMixin
@@ -163,7 +169,7 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         rules.check_settings(self, _RULES)
         warm = self._coefficients() if hasattr(self, "coef_") else None
         X = check_X(self, X, fitting=warm is None)
-        found = self._chunk_labels(y, X.shape[0], classes)
+        found = check_chunk_labels(self, y, X.shape[0], classes)
         labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
         problem = self._problem(X, labels, offset, len(found.classes))
         result = iterative.partial_fit(self, problem, warm)

@@ -10,7 +10,7 @@
 
 1 − p is never found by subtraction, so a row that is almost certain keeps all its digits.
 
-A tile is scratch space of shape (PLANES, K, rows). A loss works on the eight rows
+In a tile, SLOPE gets weight·ℓ′ and BEND the diagonal of weight·ℓ″. A loss works on the eight rows
 from `i` on; rows past the end of the data have weight zero.
 """
 
@@ -19,7 +19,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import step
-from clearfit._runtime.simd import LANES, Vector, absolute, load, splat, store, total, where
+from clearfit._runtime.simd import Vector, absolute, load, splat, store, where
+from clearfit._runtime.tiles import BEND, SCORE, SLOPE, STATE, exponentials, normalise
 from clearfit._runtime.vector_maths import exp, log1p
 
 _LOGISTIC, _SOFTMAX, _SQUARED, _SQUARED_HINGE, _HINGE, _HINGE_GAP = range(6)
@@ -53,18 +54,6 @@ def hinge_gap(width: float) -> Loss:
 
 
 HINGE = rounded_hinge(1e-100)
-
-# The planes of a tile: z, weight·ℓ′, the diagonal of weight·ℓ″, and what defines all of ℓ″.
-SCORE, SLOPE, BEND, STATE = range(4)
-PLANES = 4
-
-
-@step
-def plane_total(tile: np.ndarray, plane: int, k: int, count: int) -> float:
-    sums = splat(0.0)
-    for i in range(0, count, LANES):
-        sums += load(tile, (plane, k, i))
-    return total(sums)
 
 
 @step
@@ -112,23 +101,6 @@ def _hinge(loss: Loss, error: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @step
-def exponentials(tile: np.ndarray, i: int) -> tuple[Vector, Vector]:
-    """Put e^(z − max z) in the STATE plane. Return max z and their sum less the largest, 1."""
-    top = load(tile, (SCORE, 0, i))
-    for k in range(1, tile.shape[1]):
-        z = load(tile, (SCORE, k, i))
-        top = where(z > top, z, top)
-    rest, ties = splat(0.0), splat(-1.0)
-    for k in range(tile.shape[1]):
-        z = load(tile, (SCORE, k, i))
-        e = exp(z - top)
-        store(tile, (STATE, k, i), e)
-        rest += where(z == top, 0.0, e)
-        ties += where(z == top, 1.0, 0.0)
-    return top, rest + ties
-
-
-@step
 def _softmax(tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
     top, rest = exponentials(tile, i)
     share = 1.0 / (1.0 + rest)
@@ -151,9 +123,7 @@ def probabilities(tile: np.ndarray, i: int) -> None:
         store(tile, (SCORE, 0, i), not_p)
         store(tile, (STATE, 0, i), p)
         return
-    share = 1.0 / (1.0 + exponentials(tile, i)[1])
-    for k in range(tile.shape[1]):
-        store(tile, (SCORE, k, i), load(tile, (STATE, k, i)) * share)
+    normalise(tile, i)
 
 
 @step

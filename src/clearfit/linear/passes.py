@@ -10,9 +10,11 @@ from scipy import sparse
 
 from clearfit._runtime.jit import frozen
 from clearfit._runtime.simd import LANES, padded
+from clearfit._runtime.tiles import PLANES
 from clearfit.blocks import Block, Csr, Rows
+from clearfit.blocks.centring import shifted
 from clearfit.linear import sweep as jobs
-from clearfit.linear.losses import PLANES, SQUARED, Loss
+from clearfit.linear.losses import SQUARED, Loss
 from clearfit.linear.sweep import sweep
 
 TILE_VALUES = 2048  # Half of a small first-level cache.
@@ -199,9 +201,3 @@ def centred_rows(block: Block, centre: np.ndarray) -> Rows:
         centre,
         lambda: Csr.from_scipy(shifted(X.to_scipy(), centre)) if centre.any() else X,
     )
-
-
-def shifted(X: Any, centre: np.ndarray) -> Any:
-    """Sparse X − centre. Only the columns whose centre is not zero fill in."""
-    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-    return sparse.csr_array(X) - ones @ sparse.csr_array(centre[None])

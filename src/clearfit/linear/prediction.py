@@ -7,14 +7,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator.inputs import check_X, refuse_not_finite
 from clearfit._runtime.jit import by_storage, frozen, kernel, step
-from clearfit._runtime.pool import cores, map_reduce
-from clearfit._runtime.simd import LANES, load, load_first, splat, store, total, where
+from clearfit._runtime.pool import all_succeed
+from clearfit._runtime.simd import LANES, load, load_first, splat, store, total
+from clearfit._runtime.tiles import SCORE, best_index, tile_end, write_rows
 from clearfit.blocks import Rows
 from clearfit.blocks.memory import spans, split
 from clearfit.linear import dense, losses, sparse
-from clearfit.linear.losses import SCORE, STATE
 from clearfit.linear.passes import arranged, new_tile
-from clearfit.linear.sweep import add_intercept, tile_end
+from clearfit.linear.sweep import add_intercept
 
 SCORES, PROBABILITIES, BEST_CLASS = range(3)
 
@@ -45,12 +45,7 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
         span, rows = part
         return _predict(wanted, rows, origin, coef, intercept, new_tile(rows, n_scores), out[span])
 
-    if len(parts) == 1:
-        finite = fill(parts[0])
-    else:
-        with cores(model.n_jobs) as threads:
-            finite = map_reduce(fill, parts, min, threads)
-    if not finite:
+    if not all_succeed(fill, parts, model.n_jobs):
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise ValueError("coef_ and intercept_ must be finite.")
         refuse_not_finite(model, X)
@@ -110,26 +105,6 @@ def _predict(
             if wanted == PROBABILITIES:
                 losses.probabilities(tile, i)
             elif wanted == BEST_CLASS:
-                _best_class(tile, i)
-        _write_rows(tile, start, stop, out)
+                best_index(tile, i, tile.shape[1] == 1)
+        write_rows(tile, start, stop, out)
     return total(nan_if_not_finite) == 0.0
-
-
-@step
-def _best_class(tile: np.ndarray, i: int) -> None:
-    """SCORE[0] ← the index of the best class. A single score competes with zero."""
-    hidden = 1 if tile.shape[1] == 1 else 0
-    top, best = splat(0.0 if hidden else -np.inf), splat(0.0)
-    for k in range(tile.shape[1]):
-        z = load(tile, (SCORE, k, i))
-        top, best = where(z > top, z, top), where(z > top, k + hidden, best)
-    store(tile, (SCORE, 0, i), best)
-
-
-@step
-def _write_rows(tile: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
-    """The two probabilities of a single score come from two planes."""
-    for k in range(out.shape[1]):
-        source = tile[SCORE, k] if k < tile.shape[1] else tile[STATE, 0]
-        for i in range(stop - start):
-            out[np.uint64(start + i), k] = source[i]

@@ -5,13 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit.blocks import Blocks, MemoryBlocks
+from clearfit.blocks import MemoryBlocks
+from clearfit.blocks.centring import typical_row
 from clearfit.linear.losses import SOFTMAX, SQUARED, Loss
 from clearfit.linear.objective import LinearObjective
-
-GLIMPSED_ROWS = 15
-# A sparse column is centred, at the price of a copy, if it varies by less than this share.
-OFFSET_SPREAD = 0.25
 
 
 class Problem(NamedTuple):
@@ -94,18 +91,3 @@ def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray
         null[-1] -= np.average(problem.offset, weights=problem.weight) * objective.fit_intercept
         value = None
     return null.ravel(), objective(null.ravel()).value if value is None else value
-
-
-def typical_row(blocks: Blocks) -> np.ndarray:
-    """A centre: the median of a few rows. A constant column becomes exactly zero."""
-    rows = blocks.glimpse(GLIMPSED_ROWS)
-    if not blocks.is_sparse:
-        return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
-    stored, counts = np.unique(rows.indices, return_counts=True)
-    full = stored[counts >= rows.shape[0]]
-    values = np.sort(rows[:, full].toarray(), axis=0)
-    low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
-    offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
-    centre = np.zeros(blocks.n_columns)
-    centre[full[offset]] = median[offset]
-    return centre

@@ -10,8 +10,8 @@ import numpy as np
 
 from clearfit._runtime.jit import step
 from clearfit._runtime.simd import LANES, lane, load_first, splat, store_first, with_lane
+from clearfit._runtime.tiles import BEND, SCORE, plane_total
 from clearfit.blocks import Csr
-from clearfit.linear.losses import BEND, SCORE, plane_total
 
 _ONE, _TWO = np.uint64(1), np.uint64(2)
 
@@ -21,11 +21,11 @@ def scores(
     X: Csr, centre: np.ndarray, coef: np.ndarray, start: int, stop: int, tile: np.ndarray
 ) -> None:
     for i in range(stop - start):
-        _row_scores(X, start + i, coef, tile, i)
+        row_scores(X, start + i, coef, tile, i)
 
 
 @step
-def _row_scores(X: Csr, row: int, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
+def row_scores(X: Csr, row: int, coef: np.ndarray, tile: np.ndarray, i: int) -> None:
     starts, columns, values, _ = X
     first, end, n_scores = starts[row], starts[row + 1], tile.shape[1]
     if n_scores == 1:

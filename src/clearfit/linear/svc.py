@@ -9,7 +9,13 @@ from sklearn.utils.metaestimators import available_if
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, class_factors, weigh
 from clearfit._estimator.fitting import Report, fit_method, reporting
-from clearfit._estimator.inputs import Labels, check_labels, check_weights, check_X
+from clearfit._estimator.inputs import (
+    Labels,
+    check_chunk_labels,
+    check_labels,
+    check_weights,
+    check_X,
+)
 from clearfit.linear import iterative
 from clearfit.linear.classifier import LinearClassifier, describer, sole_class_fit
 from clearfit.linear.iterative import Coefficients
@@ -118,7 +124,7 @@ class LinearSVC(LinearClassifier):
         self._check_settings()
         warm = self._coefficients() if hasattr(self, "coef_") else None
         X = check_X(self, X, fitting=warm is None)
-        found = self._chunk_labels(y, X.shape[0], classes)
+        found = check_chunk_labels(self, y, X.shape[0], classes)
         contests = self._contests(X, *self._weights(found, sample_weight))
         warms = _each_score(warm, len(found.classes))
         streams = getattr(self, "_stream", None)

@@ -9,18 +9,17 @@ import numpy as np
 from clearfit._runtime.jit import by_storage, kernel, step
 from clearfit._runtime.simd import (
     LANES,
-    Vector,
     load,
     load_first,
-    ones_first,
     splat,
     store,
     store_first,
     total,
 )
+from clearfit._runtime.tiles import BEND, SCORE, SLOPE, STATE, row_weights, tile_end
 from clearfit.blocks import Rows
 from clearfit.linear import dense, losses, sparse
-from clearfit.linear.losses import BEND, SCORE, SLOPE, STATE, Loss
+from clearfit.linear.losses import Loss
 
 # Jobs for `sweep`, with X standing for [X 1]:
 GRADIENT = 0  # Xᵀ·SLOPE; here and next, a second plane of sums gets the Hessian's diagonal
@@ -71,17 +70,6 @@ def sweep(
                 _pair_weights(index, weight, start, stop, tile)
             gram(X, centre, start, stop, tile[BEND, 0], panels, sums[index])
     return summed_loss
-
-
-@step
-def tile_end(start: int, tile: np.ndarray, n_rows: int) -> int:
-    stop = start + tile.shape[2]
-    return stop if stop < n_rows else n_rows
-
-
-@step
-def row_weights(weight: np.ndarray, at: int, stop: int) -> Vector:
-    return load_first(weight, at, stop - at) if len(weight) else ones_first(stop - at)
 
 
 @step

@@ -23,7 +23,7 @@ class History:
 
     loss: np.ndarray
     seconds: np.ndarray
-    grad_norm: np.ndarray
+    grad_norm: np.ndarray | None = None  # If the method has gradients.
     path: np.ndarray | None = None  # The points themselves, if they were recorded.
 
 

@@ -7,11 +7,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from clearfit.blocks import MemoryBlocks
+from clearfit.blocks.centring import typical_row
 from clearfit.linear.firth import minimise_firth
 from clearfit.linear.inference import SummaryMixin, Terms
 from clearfit.linear.losses import LOGISTIC
 from clearfit.linear.objective import LinearObjective
-from clearfit.linear.problem import typical_row
 from clearfit.optim import Status
 
 

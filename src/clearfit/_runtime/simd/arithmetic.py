@@ -174,20 +174,33 @@ def total(_: Any, v: Any) -> Any:
     return types.float64(v), _plain(emit)
 
 
+def _interleave(builder: Any, a: Any, b: Any, width: int) -> tuple[Any, Any]:
+    """The even groups of `width` lanes from a and b in turn, and the odd groups."""
+    even = [i + (LANES - width) * bool(i & width) for i in range(LANES)]
+    return shuffle(builder, a, b, even), shuffle(builder, a, b, [i + width for i in even])
+
+
+@intrinsic
+def transposed(_: Any, rows: Any) -> Any:
+    def emit(builder: Any, packed: Any) -> Any:
+        rows = unpack_tuple(builder, packed)
+        for width, r in product((1, 2, 4), range(LANES)):
+            if not r & width:
+                rows[r], rows[r + width] = _interleave(builder, rows[r], rows[r + width], width)
+        return pack_array(builder, rows)
+
+    return square(rows), _plain(emit)
+
+
 @intrinsic
 def row_totals(_: Any, rows: Any) -> Any:
     """Lane r is the sum of row r. Each round adds neighbouring lanes of two rows at once."""
 
-    def fold(builder: Any, a: Any, b: Any, width: int) -> Any:
-        low = [i + (LANES - width) * bool(i & width) for i in range(LANES)]
-        return builder.fadd(
-            shuffle(builder, a, b, low), shuffle(builder, a, b, [i + width for i in low])
-        )
-
     def emit(builder: Any, packed: Any) -> Any:
         rows = unpack_tuple(builder, packed)
         for width in 1, 2, 4:
-            rows = [fold(builder, *pair, width) for pair in zip(rows[::2], rows[1::2], strict=True)]
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [builder.fadd(*_interleave(builder, *pair, width)) for pair in pairs]
         return rows[0]
 
     return vector(rows), _plain(emit)

@@ -1,7 +1,9 @@
 """The vector, mask and square types, as Numba and LLVM see them."""
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -38,6 +40,14 @@ class _Model(models.PrimitiveModel):
 def padded(count: int) -> int:
     """`count`, rounded up to whole vectors."""
     return -(-count // LANES) * LANES
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line. A vector that straddles two takes twice as long to load."""
+    size = math.prod(shape)
+    memory = np.zeros(size + LANES)
+    skip = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[skip : skip + size].reshape(shape)
 
 
 def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:

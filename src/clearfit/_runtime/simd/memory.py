@@ -116,6 +116,28 @@ def load_square(_: Any, array: Any, index: Any, rows: Any, count: Any) -> Any:
 
 
 @intrinsic
+def load_run(_: Any, array: Any, index: Any) -> Any:
+    """64 consecutive floats as a square."""
+
+    def emit(place: _Place) -> Any:
+        rows = [place.read(offset=INT32(LANES * r)) for r in range(LANES)]
+        return cgutils.pack_array(place.builder, rows)
+
+    return square(array, index), _at_place(emit)
+
+
+@intrinsic
+def store_run(_: Any, array: Any, index: Any, rows: Any) -> Any:
+    """The inverse of `load_run`."""
+
+    def emit(place: _Place, packed: Any) -> None:
+        for r, row in enumerate(cgutils.unpack_tuple(place.builder, packed)):
+            place.write(row, offset=INT32(LANES * r))
+
+    return types.void(array, index, rows), _at_place(emit)
+
+
+@intrinsic
 def load_column(_: Any, array: Any, index: Any) -> Any:
     """Eight consecutive doubles as a column: row r of the square is eight copies of number r."""
 

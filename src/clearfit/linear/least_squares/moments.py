@@ -14,11 +14,11 @@ import numpy as np
 
 from clearfit._runtime.jit import kernel
 from clearfit._runtime.simd import LANES, load, load_first, padded, splat, store, total
+from clearfit._runtime.tiles import BEND, PLANES, SCORE, SLOPE, row_weights, tile_end
 from clearfit.blocks import Block, Blocks, Rows
-from clearfit.linear.losses import BEND, PLANES, SCORE, SLOPE
+from clearfit.blocks.centring import GLIMPSED_ROWS, typical_row
 from clearfit.linear.passes import GRAM_CALL_PRODUCTS, GRAM_TILE_ROWS, centred_rows
-from clearfit.linear.problem import GLIMPSED_ROWS, typical_row
-from clearfit.linear.sweep import accumulate, gram, mirror, row_weights, tile_end
+from clearfit.linear.sweep import accumulate, gram, mirror
 
 
 class Design(NamedTuple):

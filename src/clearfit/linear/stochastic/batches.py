@@ -28,8 +28,9 @@ from clearfit._runtime.simd import (
     sqrt,
     store,
 )
+from clearfit._runtime.tiles import PLANES, SLOPE
 from clearfit.blocks import Block, Csr
-from clearfit.linear.losses import PLANES, SLOPE, Loss
+from clearfit.linear.losses import Loss
 from clearfit.linear.sweep import add_intercept, add_offset, differentiate
 
 SGD, MOMENTUM, ADAM = range(3)

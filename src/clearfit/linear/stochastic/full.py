@@ -14,9 +14,10 @@ from clearfit._runtime.simd import (
     store_first,
     total,
 )
+from clearfit._runtime.tiles import SLOPE
 from clearfit.blocks import Block, Csr, Rows
 from clearfit.linear import dense
-from clearfit.linear.losses import SLOPE, Loss
+from clearfit.linear.losses import Loss
 from clearfit.linear.passes import MAX_TILE_ROWS
 from clearfit.linear.standardising import Standardiser
 from clearfit.linear.stochastic.batches import (

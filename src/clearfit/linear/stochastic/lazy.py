@@ -10,13 +10,15 @@ import numpy as np
 
 from clearfit._runtime.jit import kernel, step
 from clearfit._runtime.simd import (
+    aligned,
     load,
     prefetch_line,
     splat,
     store,
 )
+from clearfit._runtime.tiles import SCORE, SLOPE, plane_total
 from clearfit.blocks import Block, Csr
-from clearfit.linear.losses import SCORE, SLOPE, Loss, plane_total
+from clearfit.linear.losses import Loss
 from clearfit.linear.standardising import Standardiser
 from clearfit.linear.stochastic.batches import (
     KEPT,
@@ -56,9 +58,7 @@ def run(
 ) -> np.ndarray:
     """`state` (KEPT, d + 1, K) after the visits."""
     _, width, n_scores = state.shape
-    memory = np.zeros((width * n_scores + 1) * LINE)
-    skip = -memory.ctypes.data // memory.itemsize % LINE
-    table = memory[skip : skip - LINE].reshape(-1, LINE)
+    table = aligned(width * n_scores, LINE)
     table[:, :KEPT] = state.reshape(KEPT, -1).T
     table[:, INVERSE_SCALE] = scaling.inverse_scales.repeat(n_scores)
     table[:, INVERSE_SQUARE] = 1 / np.where(mean_squares > 0, mean_squares, np.inf).repeat(n_scores)

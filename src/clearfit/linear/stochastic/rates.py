@@ -9,8 +9,8 @@ import math
 import numpy as np
 from scipy import sparse
 
+from clearfit.blocks.centring import shifted
 from clearfit.linear.objective import LinearObjective
-from clearfit.linear.passes import shifted
 from clearfit.linear.standardising import Standardiser
 from clearfit.linear.stochastic.batches import ADAM, MOMENTUM
 

@@ -1,0 +1,1 @@
+"""What the mixture, naive Bayes and k-means share: Gaussian densities, and moments by group."""

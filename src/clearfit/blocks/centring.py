@@ -1,0 +1,33 @@
+"""An origin near the rows, so that a column far from zero loses no digits in sums of products."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clearfit.blocks.block import Blocks
+
+GLIMPSED_ROWS = 15
+# A sparse column is centred, at the price of a copy, if it varies by less than this share.
+OFFSET_SPREAD = 0.25
+
+
+def typical_row(blocks: Blocks) -> np.ndarray:
+    """A centre: the median of a few rows. A constant column becomes exactly zero."""
+    rows = blocks.glimpse(GLIMPSED_ROWS)
+    if not blocks.is_sparse:
+        return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
+    stored, counts = np.unique(rows.indices, return_counts=True)
+    full = stored[counts >= rows.shape[0]]
+    values = np.sort(rows[:, full].toarray(), axis=0)
+    low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
+    offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
+    centre = np.zeros(blocks.n_columns)
+    centre[full[offset]] = median[offset]
+    return centre
+
+
+def shifted(X: Any, centre: np.ndarray) -> Any:
+    """Sparse X − centre. Only the columns whose centre is not zero fill in."""
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    return sparse.csr_array(X) - ones @ sparse.csr_array(centre[None])

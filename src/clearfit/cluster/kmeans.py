@@ -1,0 +1,247 @@
+"""The k-means estimator."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from clearfit._estimator import settings as rules
+from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
+from clearfit._estimator.inputs import check_weights, check_X, refuse_not_finite
+from clearfit._runtime.pool import all_succeed
+from clearfit.blocks import MemoryBlocks, Rows
+from clearfit.blocks.centring import shifted, typical_row
+from clearfit.blocks.memory import split
+from clearfit.cluster import seeding
+from clearfit.cluster.lloyd import labels_and_inertia, lloyd
+from clearfit.cluster.nearest import FIRST, LABEL, measure
+from clearfit.optim import History
+
+RANDOM_STARTS = 10
+
+_RULES = {
+    "n_clusters": rules.AT_LEAST_ONE,
+    "init": rules.Rule(
+        "'k-means++', 'random', an array or a function",
+        lambda value: (
+            value in ("k-means++", "random") if isinstance(value, str) else value is not None
+        ),
+    ),
+    "n_init": rules.Rule(
+        "'auto' or a whole number from 1",
+        lambda value: value == "auto" or rules.AT_LEAST_ONE.holds(value),
+    ),
+    "max_iter": rules.AT_LEAST_ONE,
+    "tol": rules.TOLERANCE,
+    "verbose": rules.COUNT,
+    "random_state": rules.SEED,
+    "copy_x": rules.FLAG,
+    "algorithm": rules.one_of("lloyd", "elkan"),
+    "n_jobs": rules.JOBS,
+}
+
+
+class KMeans(
+    CallbackSupportMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    ClusterMixin,
+    BaseEstimator,
+):
+    """k-means: the centres with the least inertia, Σ weight·‖x − nearest centre‖².
+
+    Parameters
+    ----------
+    n_clusters : int
+    init : "k-means++", "random", array of shape (n_clusters, d), or function
+        "k-means++" goes on to swap badly placed centres, so one start is usually enough.
+    n_init : "auto" or int
+        "auto" is one start, or ten for "random" and a function. An array is always one.
+    max_iter : int
+    tol : float
+        Stop when the centres' squared shift is this share of the columns' mean variance.
+    verbose, random_state, n_jobs
+        As in `LogisticRegression`.
+    copy_x, algorithm
+        As in scikit-learn. X is never changed, and both algorithms are the same exact iteration.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, d)
+    labels_ : array of shape (n,)
+    inertia_ : float
+    history_ : clearfit.optim.History, whose `loss` is the inertia
+    converged_, n_iter_, n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_jobs = n_jobs
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to X (n, d), dense or sparse. A weight of k counts as k copies."""
+        started = time.perf_counter()
+        rules.check_settings(self, _RULES)
+        X = check_X(self, X, fitting=True)
+        weight = check_weights(sample_weight, X.shape[0])
+        if X.shape[0] < self.n_clusters:
+            raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={self.n_clusters}.")
+        with reporting(self, X, y, sample_weight) as report:
+            with running(self, X) as threads:
+                rows, origin = _near_origin(X)
+                blocks = MemoryBlocks(
+                    rows, weight=weight, threads=threads, passes=_work(self.n_clusters)
+                )
+
+                def watch(inertia: float, centres: np.ndarray) -> bool:
+                    return report is not None and report(
+                        inertia, lambda: {"cluster_centers_": centres + origin}
+                    )
+
+                starts = self._starts(
+                    X, blocks, X.shape[0] if weight is None else weight.sum(), origin
+                )
+                runs = (
+                    lloyd(blocks, start, self.tol, self.max_iter, watch=watch) for start in starts
+                )
+                finished = ((run, *labels_and_inertia(blocks, run.centres)) for run in runs)
+                run, self.labels_, self.inertia_ = min(finished, key=lambda each: each[2])
+            self.cluster_centers_, self.n_iter_, self.converged_ = (
+                run.centres + origin,
+                len(run.losses),
+                run.converged,
+            )
+            seconds = np.array([*run.times, time.perf_counter()]) - started
+            self.history_ = History(np.array([*run.losses, self.inertia_]), seconds)
+        if (found := np.count_nonzero(run.groups.weights)) < self.n_clusters and run.converged:
+            warn(
+                ConvergenceWarning(
+                    f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                    f"({self.n_clusters}): X has too few distinct rows."
+                )
+            )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The index of each row's nearest centre."""
+        return self._measure(X, LABEL).astype(np.int32)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance from each row to each centre."""
+        squares = self._measure(X, None)
+        return np.sqrt(squares, out=squares)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X."""
+        squares = self._measure(X, FIRST)
+        weight = check_weights(sample_weight, len(squares))
+        return -float(squares.sum() if weight is None else squares @ weight)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _starts(
+        self, X: Any, blocks: MemoryBlocks, total_weight: float, origin: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        count, random = self.n_clusters, check_random_state(self.random_state)
+        if not (isinstance(self.init, str) or callable(self.init)):
+            yield self._checked_centres(self.init) - origin
+            return
+        greedy = self.init == "k-means++"
+        n_init = (1 if greedy else RANDOM_STARTS) if self.n_init == "auto" else int(self.n_init)
+        if callable(self.init):
+            for _ in range(n_init):
+                yield self._checked_centres(self.init(X, count, random_state=random)) - origin
+            return
+        sample = seeding.draw_sample(blocks, total_weight, seeding.sample_size(count), _work(count))
+        for start in range(n_init):
+            if not greedy:
+                yield seeding.random_rows(sample, count, random)
+                continue
+            centres = seeding.greedy_centres(sample, count, random)
+            if start == 0:
+                sample = seeding.with_far_rows(sample, blocks, centres, None, _work(count))
+            yield seeding.improved(sample, centres, random).centres
+
+    def _checked_centres(self, centres: Any) -> np.ndarray:
+        centres = check_array(centres, dtype=np.float64, input_name="init")
+        if centres.shape != (needed := (self.n_clusters, self.n_features_in_)):
+            raise ValueError(f"The shape of the initial centers {centres.shape} is not {needed}.")
+        return centres
+
+    def _measure(self, X: Any, what: int | None) -> np.ndarray:
+        """Each row's LABEL or FIRST, or its squared distance to every centre."""
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self)
+        X = check_X(self, X, fitting=False)
+        rows, origin = _near_origin(X)
+        centres = np.asarray(self.cluster_centers_, float)
+        if centres.ndim != 2 or centres.shape[1] != X.shape[1] or not len(centres):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but cluster_centers_ is {centres.shape}."
+            )
+        centres = centres - origin
+        out = np.empty((X.shape[0], len(centres)) if what is None else X.shape[0])
+
+        def fill(part: tuple[slice, Rows]) -> bool:
+            span, block = part
+            found = measure(block, centres, to_all=what is None)
+            out[span] = found if what is None else found[what]
+            return bool(np.isfinite(found[:, 0] if what is None else found[FIRST]).all())
+
+        if not all_succeed(fill, split(rows, _work(len(centres))), self.n_jobs):
+            refuse_not_finite(self, X)
+        return out
+
+
+def _work(n_centres: int) -> int:
+    return 1 + n_centres // 8
+
+
+def _near_origin(X: Any) -> tuple[Any, np.ndarray]:
+    """Sparse rows are compared through their lengths, so those must be exact and moderate."""
+    if isinstance(X, np.ndarray):
+        return X, np.zeros(X.shape[1])
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    origin = np.nan_to_num(typical_row(MemoryBlocks(X)), posinf=0, neginf=0)
+    return shifted(X, origin) if origin.any() else X, origin

@@ -1,0 +1,154 @@
+"""Lloyd's iteration: give each row to its nearest centre, then move each centre to its rows' mean.
+
+Neither step can raise the inertia, Σ weight·‖x − centre‖². Blocks keep their rows' labels and sums,
+so a pass costs only the rows that might have changed (see `nearest`).
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clearfit._gaussians.groups import Moments, moments_from, new_sums
+from clearfit.blocks import Block, Blocks
+from clearfit.cluster import nearest
+from clearfit.cluster.nearest import FIRST, LABEL, Assignment
+
+Watch = Callable[[float, np.ndarray], bool]  # Sees the inertia and the centres; True stops.
+
+
+class Run(NamedTuple):
+    centres: np.ndarray
+    losses: list[float]  # The inertia before each iteration,
+    times: list[float]  # and when it was known.
+    converged: bool
+    groups: Moments  # Of the rows, as the last iteration divided them.
+
+
+def lloyd(
+    blocks: Blocks,
+    centres: np.ndarray,
+    tol: float,
+    max_iter: int,
+    scale: np.ndarray | None = None,
+    watch: Watch | None = None,
+) -> Run:
+    """Stop when no row moves, or the centres' squared shift is `tol` times the mean variance.
+
+    NaN or infinity in X raises FloatingPointError.
+    """
+    losses: list[float] = []
+    times: list[float] = []
+    anchors = None
+    for _ in range(max_iter):
+        if anchors is None:
+            anchors, drift = (
+                np.zeros_like(centres) if blocks.is_sparse else centres,
+                np.zeros(len(centres) + 1),
+            )
+            anchors = anchors.copy()
+        sums, moved = blocks.sum(_assign, centres, drift, anchors, scale)
+        groups = moments_from(sums, anchors)
+        shifts = ((groups.means - centres) ** 2).sum(axis=1) * (groups.weights > 0)
+        losses.append(groups.weights @ (groups.variances.sum(axis=1) + shifts))
+        times.append(time.perf_counter())
+        if not np.isfinite(losses[-1]):
+            raise FloatingPointError
+        if len(losses) == 1:
+            enough = tol * groups.overall_variances().mean()
+        before, centres = centres, np.where(groups.weights[:, None] > 0, groups.means, centres)
+        if not groups.weights.all() and _revive(
+            blocks, before, centres, groups.weights == 0, scale
+        ):
+            anchors = None
+        elif not moved or shifts.sum() <= enough:
+            return Run(centres, losses, times, True, groups)
+        else:
+            drift = drift + _threat(np.sqrt(shifts))
+        if watch is not None and watch(losses[-1], centres):
+            break
+    return Run(centres, losses, times, False, groups)
+
+
+def labels_and_inertia(blocks: Blocks, centres: np.ndarray) -> tuple[np.ndarray, float]:
+    parts, inertia = blocks.sum(_label, centres)
+    if not np.isfinite(inertia):
+        raise FloatingPointError
+    return np.concatenate(parts), float(inertia)
+
+
+def dense_rows(X: Any, rows: Any, scale: np.ndarray | None) -> np.ndarray:
+    """Some rows of a block, in the centres' units."""
+    chosen = X[rows] if isinstance(X, np.ndarray) else X.to_scipy()[rows].toarray()
+    return chosen.astype(float) * (1.0 if scale is None else scale)
+
+
+def _threat(moves: np.ndarray) -> np.ndarray:
+    """By how much a row's margin may have shrunk: its own centre's move and the largest other."""
+    ranked = np.sort(np.append(moves, 0.0))
+    return np.append(moves + np.where(moves == ranked[-1], ranked[-2], ranked[-1]), 0.0)
+
+
+def _revive(
+    blocks: Blocks,
+    before: np.ndarray,
+    centres: np.ndarray,
+    empty: np.ndarray,
+    scale: np.ndarray | None,
+) -> bool:
+    """Put empty centres on the rows that are farthest from theirs, if any row is off its centre."""
+    (parts,) = blocks.sum(_farthest, before, int(empty.sum()), scale)
+    squares, rows = map(np.concatenate, zip(*parts, strict=True))
+    chosen = np.argsort(-squares, kind="stable")[: empty.sum()]
+    centres[np.flatnonzero(empty)[: len(chosen)]] = rows[chosen]
+    return len(chosen) > 0
+
+
+def _assign(
+    block: Block,
+    centres: np.ndarray,
+    drift: np.ndarray,
+    anchors: np.ndarray,
+    scale: np.ndarray | None,
+) -> tuple[np.ndarray, int]:
+    n_rows = block.X.shape[0]
+
+    def unassigned() -> Assignment:
+        return Assignment(
+            np.full(n_rows, len(centres), np.uint32), np.zeros(n_rows), new_sums(*centres.shape)
+        )
+
+    state = block.remember("assignment", anchors, unassigned)
+    arranged, scratch, rows = nearest.prepared(block.X, centres, scale)
+    moved = sum(
+        nearest.reassign(
+            block.X,
+            block.weight,
+            at,
+            min(at + rows, n_rows),
+            arranged,
+            drift,
+            anchors,
+            scratch,
+            state,
+        )
+        for at in range(0, n_rows, rows)
+    )
+    return state.sums.copy(), moved
+
+
+def _label(block: Block, centres: np.ndarray) -> tuple[list[np.ndarray], float]:
+    found = nearest.measure(block.X, centres)
+    inertia = found[FIRST] @ block.weight if block.weight.size else found[FIRST].sum()
+    return [found[LABEL].astype(np.int32)], inertia
+
+
+def _farthest(
+    block: Block, centres: np.ndarray, count: int, scale: np.ndarray | None
+) -> tuple[list[Any]]:
+    squares = nearest.measure(block.X, centres, scale)[FIRST]
+    squares *= block.weight > 0 if block.weight.size else 1.0
+    rows = np.argsort(-squares, kind="stable")[:count]
+    rows = rows[squares[rows] > 0]
+    return ([(squares[rows], dense_rows(block.X, rows, scale))],)

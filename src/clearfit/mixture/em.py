@@ -1,0 +1,117 @@
+"""One EM step for a mixture Σ π_k·N(μ_k, Σ_k).
+
+    E    r_ik = P(component k | x_i)
+    M    π_k = Σᵢ r_ik / N,    μ_k and Σ_k = the mean and covariance of the rows, weighted by r_ik
+
+The likelihood of a component that shrinks onto a few rows has no bound. So no covariance may be
+narrower, in any direction, than FLOOR times the columns' own variances. Raising the eigenvalues
+below that is the exact M step under this constraint, so the likelihood still never falls. An
+explicit `reg_covar` is instead added to the diagonal.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from clearfit._gaussians import densities
+from clearfit._gaussians.densities import Gaussians
+from clearfit.blocks import Blocks
+
+KINDS = ("full", "tied", "diag", "spherical")
+FLOOR = 1e-8
+LEAST_FLOOR = 1e-14  # Beside an explicit `reg_covar`, where rounding would break a factorisation.
+EMPTY = 1e-15  # A component with less of the weight keeps its place.
+
+
+class Mixture(NamedTuple):
+    weights: np.ndarray  # (K,)
+    means: np.ndarray  # (K, d)
+    spreads: np.ndarray  # Covariances (K, d, d), or variances (K, d); repeated if shared.
+    pinched: np.ndarray | None = None  # (K,): in how many directions the floor holds each open.
+
+    def gaussians(self) -> Gaussians:
+        return Gaussians.of(self.weights, self.means, whiteners(self.spreads))
+
+
+def whiteners(spreads: np.ndarray) -> np.ndarray:
+    """Lower-triangular or diagonal W with WᵀW = Σ⁻¹."""
+    if spreads.ndim == 2:
+        return spreads**-0.5
+    scales = spreads.diagonal(axis1=1, axis2=2)[:, None, :] ** -0.5
+    return (
+        np.tril(np.linalg.inv(np.linalg.cholesky(spreads * scales * scales.swapaxes(1, 2))))
+        * scales
+    )
+
+
+@dataclass(frozen=True)
+class EM:
+    blocks: Blocks
+    total_weight: float
+    kind: str
+    variances: np.ndarray  # Of the columns, with 1 for a constant one.
+    reg_covar: float | None
+
+    @property
+    def has_matrices(self) -> bool:
+        return self.kind in ("full", "tied")
+
+    def likelihood(self, mixture: Mixture) -> float:
+        """The mean log likelihood of a row."""
+        summed, _ = self.blocks.sum(densities.block_sums, mixture.gaussians(), densities.LIKELIHOOD)
+        return summed / self.total_weight
+
+    def step(self, mixture: Mixture) -> tuple[float, Mixture]:
+        """The likelihood of `mixture`, and the next one. Bad rows raise FloatingPointError."""
+        summed, sums = self.blocks.sum(densities.block_sums, mixture.gaussians(), densities.SUMS)
+        if not np.isfinite(summed):
+            raise FloatingPointError
+        counts = sums[:, 0, 0]
+        alive = counts > EMPTY * self.total_weight
+        sums = sums[:, :, : len(self.variances)] / np.where(alive, counts, np.inf)[:, None, None]
+        shift, squares = sums[:, 1], sums[:, 2:]
+        if self.has_matrices:
+            lower = np.tril(squares - shift[:, :, None] * shift[:, None, :])
+            spreads = lower + np.tril(lower, -1).swapaxes(1, 2)
+        else:
+            spreads = squares[:, 0] - shift * shift
+        spreads[~alive] = mixture.spreads[~alive]
+        if self.reg_covar:
+            spreads[alive] += self.reg_covar * (np.eye(shift.shape[1]) if self.has_matrices else 1)
+        return summed / self.total_weight, self.constrained(counts, mixture.means + shift, spreads)
+
+    def constrained(self, counts: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> Mixture:
+        """The nearest mixture of this kind that respects the floor."""
+        weights, variances = counts / counts.sum(), self.variances
+        if self.kind == "spherical":
+            spreads = np.broadcast_to(spreads.mean(axis=1, keepdims=True), spreads.shape)
+            variances = np.full(len(variances), variances.mean())
+        elif self.kind == "tied":
+            spreads = np.tensordot(weights, spreads, 1)[None]
+        floor = FLOOR if self.reg_covar is None else LEAST_FLOOR
+        if self.has_matrices:
+            spreads, pinched = _floored(spreads, np.sqrt(variances), floor)
+        else:
+            spreads, pinched = (
+                np.maximum(spreads, floor * variances),
+                (spreads < floor * variances).sum(axis=1),
+            )
+        if self.kind == "tied":
+            spreads, pinched = spreads.repeat(len(means), axis=0), pinched.repeat(len(means))
+        return Mixture(weights, means, spreads, pinched)
+
+
+def _floored(
+    spreads: np.ndarray, scales: np.ndarray, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    units = np.outer(scales, scales)
+    try:
+        np.linalg.cholesky(spreads / units - floor * np.eye(len(scales)))
+        return spreads, np.zeros(len(spreads), int)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(spreads / units)
+    # A wide component's rounding may itself be above the floor.
+    lift = np.maximum(np.maximum(floor, LEAST_FLOOR * values[:, -1:]) - values, 0)
+    raised = (vectors * lift[:, None, :]) @ vectors.swapaxes(1, 2)
+    return spreads + (raised + raised.swapaxes(1, 2)) / 2 * units, np.count_nonzero(lift, axis=1)

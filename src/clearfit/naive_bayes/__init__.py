@@ -1,0 +1,1 @@
+"""Naive Bayes: classes whose columns are taken to be independent."""
