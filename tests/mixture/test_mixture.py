@@ -210,7 +210,7 @@ def test_more_components_than_distinct_rows(kind):
     X = np.array([[0.0, 1], [2, 5]]).repeat(5, axis=0)
     with pytest.warns(CollapseWarning):
         model = GaussianMixture(3, covariance_type=kind, random_state=0).fit(X)
-    np.testing.assert_allclose(model.weights_ @ (model.means_ == X[0]), 0.5)
+    np.testing.assert_allclose(model.weights_ @ np.isclose(model.means_, X[0]), 0.5)
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])

@@ -7,13 +7,15 @@ group, taking out the mean afterwards cancels few digits, wherever the group lie
 """
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
-from clearfit._runtime.simd import LANES, load, load_first, padded, store
+from clearfit._runtime.simd import LANES, aligned, load, load_first, padded, prefetch_line, store
 from clearfit.blocks import Block, Blocks
+
+AHEAD = 512  # Values to fetch early: about as many as arrive while one fetch is under way.
 
 
 class Moments(NamedTuple):
@@ -39,7 +41,7 @@ class Moments(NamedTuple):
 
 
 def new_sums(n_groups: int, n_columns: int) -> np.ndarray:
-    return np.zeros((n_groups, 2, padded(n_columns) + LANES))
+    return aligned(n_groups, 2, padded(n_columns) + LANES)
 
 
 def moments_from(sums: np.ndarray, anchors: np.ndarray) -> Moments:
@@ -67,17 +69,18 @@ def _block_moments(block: Block, n_groups: int) -> tuple[list[Moments]]:
 
 
 @step
-def count_row(weight: float, k: int, sums: np.ndarray) -> None:
-    sums[k, 0, sums.shape[2] - LANES] += weight
-    sums[k, 1, sums.shape[2] - LANES] += 1.0 if weight > 0 else -1.0 if weight < 0 else 0.0
+def count_row(weight: float, k: Any, sums: np.ndarray) -> None:
+    at = np.uint64(sums.shape[2] - LANES)
+    sums[k, 0, at] += weight
+    sums[k, 1, at] += np.int64(weight > 0) - np.int64(weight < 0)
 
 
 @step
 def add_row(
-    X: np.ndarray, i: int, weight: float, anchors: np.ndarray, k: int, sums: np.ndarray
+    X: np.ndarray, i: int, weight: float, anchors: np.ndarray, k: Any, sums: np.ndarray
 ) -> None:
     """Add row i to group k, or with a negative weight take it out."""
-    d = X.shape[1]
+    d = anchors.shape[1]
     for j in range(0, d, LANES):
         apart = load_first(X, (i, j), d - j) - load_first(anchors, (k, j), d - j)
         store(sums, (k, 0, j), load(sums, (k, 0, j)) + weight * apart)
@@ -91,6 +94,8 @@ def _add_rows(
 ) -> None:
     """A group's anchor is its first row that has weight."""
     for i in range(len(X)):
+        for j in range(0, X.shape[1], LANES):
+            prefetch_line(X, (i, j + AHEAD))
         k = np.uint32(y[i]) if len(y) else np.uint32(0)
         if sums[k, 1, sums.shape[2] - LANES] == 0:
             for j in range(X.shape[1]):

@@ -22,6 +22,7 @@ from clearfit._runtime.simd import (
     load_first,
     load_run,
     padded,
+    prefetch_line,
     splat,
     sqrt,
     store,
@@ -48,7 +49,7 @@ class Centres(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    rows: np.ndarray
+    rows: np.ndarray  # A run to work on, then the next, which is fetched meanwhile.
     copies: np.ndarray
     columns: np.ndarray
     tile: np.ndarray
@@ -73,7 +74,9 @@ def prepared(
         products = 500
     memory = aligned(padded(d) + count + LEASE + 1, RUN)
     columns, tile, found = memory[: padded(d)], memory[padded(d) : -LEASE - 1], memory[-LEASE - 1 :]
-    scratch = Scratch(np.empty(RUN + 1, np.int64), np.empty((RUN, d)), columns, tile[None], found)
+    scratch = Scratch(
+        np.zeros(2 * RUN + 1, np.int64), aligned(RUN, padded(d)), columns, tile[None], found
+    )
     return arranged, scratch, RUN * math.ceil(CALL_PRODUCTS / RUN / (count * (products + 8)))
 
 
@@ -90,14 +93,17 @@ def measure(
 
 
 @step
-def _dense_distances(X: np.ndarray, count: int, centres: Centres, scratch: Scratch) -> None:
+def _dense_distances(X: np.ndarray, count: Any, centres: Centres, scratch: Scratch) -> None:
     d = X.shape[1]
     for i in range(count):
         for j in range(0, d, LANES):
             x = load_first(X, (scratch.rows[i], j), d - j) * load_first(centres.extra, j, d - j)
-            store_first(scratch.copies, (i, j), x, d - j)
+            store(scratch.copies, (i, j), x)
     transpose_rows(scratch.copies, 0, count, scratch.columns)
     for k in range(len(centres.values)):
+        for soon in range(RUN + k, 2 * RUN, len(centres.values)):
+            for j in range(0, d + LANES - 1, LANES):
+                prefetch_line(X, (scratch.rows[soon], j))
         squares = zero_square()
         for j in range(d):
             apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
@@ -147,7 +153,7 @@ _add_row = by_storage(_add_dense_row, Csr=_add_sparse_row)
 
 
 @step
-def _two_nearest(count: int, scratch: Scratch) -> None:
+def _two_nearest(count: Any, scratch: Scratch) -> None:
     """A tie goes to the first centre. A NaN among the distances stays in FIRST."""
     tile, found = scratch.tile, scratch.found
     for i in range(0, count, LANES):
@@ -169,7 +175,7 @@ def _measure(
 ) -> None:
     for start in range(first, end, RUN):
         count = RUN if start + RUN < end else end - start
-        for i in range(count):
+        for i in range(2 * RUN):
             scratch.rows[i] = start + i
         _distances(X, count, centres, scratch)
         if to_all:
@@ -203,18 +209,18 @@ def reassign(
 ) -> int:
     """Check the rows whose lease has run out, move them in the sums, and count those moved."""
     labels, leases, sums = state
-    moved = 0
-    while row < end:
-        count = np.uint64(0)
-        while row < end and count < RUN:
-            scratch.rows[count] = row
-            count += np.uint64(not leases[np.uint64(row)] > drift[labels[np.uint64(row)]])
+    moved, due = 0, np.uint64(0)
+    while row < end or due > 0:
+        while row < end and due < 2 * RUN:
+            scratch.rows[due] = row
+            due += np.uint64(not leases[np.uint64(row)] > drift[labels[np.uint64(row)]])
             row += 1
+        count = np.int64(due) if due < RUN else RUN
         if count == 0:
             break
-        _distances(X, np.int64(count), centres, scratch)
-        _two_nearest(np.int64(count), scratch)
-        for i in range(np.int64(count)):
+        _distances(X, count, centres, scratch)
+        _two_nearest(count, scratch)
+        for i in range(count):
             at, label = np.uint64(scratch.rows[i]), np.uint32(scratch.found[LABEL, i])
             leases[at] = scratch.found[LEASE, i] + drift[label]
             if label != labels[at]:
@@ -224,4 +230,6 @@ def reassign(
                 _add_row(X, scratch, i, w, anchors, label, sums)
                 labels[at] = label
                 moved += w > 0
+            scratch.rows[i] = scratch.rows[RUN + i]
+        due -= np.uint64(count)
     return moved

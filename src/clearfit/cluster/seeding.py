@@ -75,7 +75,8 @@ def greedy_centres(
 ) -> np.ndarray:
     """Step 1. NaN or infinity in the sample raises FloatingPointError."""
     rows, weight = sample.rows, sample.weight
-    centres, nearest, chances = [], np.full(len(weight), np.inf), weight
+    centres: list[np.ndarray] = []
+    nearest, chances = np.full(len(weight), np.inf), weight
     for _ in range(count):
         tries = dense_rows(
             rows, _draw(chances, 2 + int(math.log(count)) if centres else 1, random), scale

@@ -1,26 +1,34 @@
 """From a start to a maximum of the likelihood.
 
-Where components overlap, EM creeps: each step is a share λ ≈ 1 of the last, and a small gain does
-not mean that little is left. Two steps, r = θ₁ − θ₀ and v = θ₂ − 2θ₁ + θ₀, measure α = ‖r‖/‖v‖ ≈
-1/(1 − λ), the number of steps that remain. SQUAREM leaps to θ₀ + 2αr + α²v, and keeps the leap only
-if the likelihood has not fallen. The climb ends when α times a step's gain is within `tol`.
+Where components overlap, EM creeps: each step is nearly as long as the last, and a small gain does
+not mean that little is left. But an EM step to (π′, μ + δ, Σ′) also tells the gradient,
+
+    ∂L/∂π = π′/π − 1      ∂L/∂μ = π′·Σ⁻¹δ      ∂L/∂Σ = ½π′·Σ⁻¹(Σ′ + δδᵀ − Σ)Σ⁻¹
+
+and is itself about that gradient times a positive definite matrix. So after a few plain steps,
+L-BFGS takes over with that matrix as its preconditioner, at the same one pass an iteration. It
+learns the slow directions, and estimates how much is left. Where it fails, a plain step follows.
 """
 
 import time
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from clearfit.mixture.em import EM, Mixture
+from clearfit.mixture.em import EM, Mixture, whiteners
+from clearfit.optim import LBFGS, Point, wolfe
+from clearfit.optim.preconditioner import Approximation, Preconditioner
 
-GROWTH = 4.0  # Of the longest leap allowed, after one of that length has worked.
-MEMORY = 6  # A leap stirs up quick errors that hide the slow ones, so recent α count too.
-SLOW = 10.0  # For each so many steps in α, the estimate must hold for one more iteration.
-# With a gain of this share of `tol`, or rounding, no α need be measured.
+PLAIN_STEPS = 3
+MEMORY = 10
+MAX_TRIALS = 4  # Passes for one line search.
+# With a large `reg_covar`, EM heads for no maximum, so repeated failures pause the attempts.
+LONGEST_PAUSE = 30
+CALM_STEPS = 4  # The estimate must hold for so many, as a slow direction takes some to show.
+# A plain step that gains this share of `tol`, or only rounding, ends the climb at once.
 NEGLIGIBLE, ROUNDING = 1e-4, 1e-13
-LEAST_WEIGHT_KEPT = 0.1  # A leap may cut a component's weight to this share.
+LEAST_WEIGHT = 1e-12  # A lighter component is left to plain steps.
 
 Watch = Callable[[float, Mixture], bool]  # Sees the likelihood and the mixture; True stops.
 
@@ -32,76 +40,130 @@ class Climb(NamedTuple):
     converged: bool
 
 
+class _Place(NamedTuple):
+    mixture: Mixture
+    likelihood: float
+    following: Mixture  # The EM step from here.
+
+
 def climb(em: EM, start: Mixture, tol: float, max_iter: int, watch: Watch | None = None) -> Climb:
-    """With `tol=0`, exactly `max_iter` plain steps. Otherwise an iteration is a step and a leap."""
-    mixture, (likelihood, following) = start, em.step(start)
-    likelihoods, times, leaper = [likelihood], [time.perf_counter()], _Leaper(em, tol)
-    converged = False
-    while len(likelihoods) <= max_iter and not converged:
-        if tol:
-            mixture, likelihood, following, converged = leaper.advance(
-                mixture, likelihood, following
-            )
-        else:
-            mixture, (likelihood, following) = following, em.step(following)
-        likelihoods.append(likelihood)
-        times.append(time.perf_counter())
-        if watch is not None and watch(likelihood, mixture):
-            break
-    return Climb(mixture, likelihoods, times, converged)
-
-
-class _Leaper:
-    def __init__(self, em: EM, tol: float) -> None:
-        self._em, self._tol, self._longest = em, tol, 1.0
-        self._calm = 0
-        self._recent: deque[float] = deque(maxlen=MEMORY)
-
-    def advance(
-        self, zero: Mixture, likelihood: float, one: Mixture
-    ) -> tuple[Mixture, float, Mixture, bool]:
-        """The next mixture, its likelihood, the EM step from it, and whether to stop."""
-        reached, two = self._em.step(one)
-        gain = abs(reached - likelihood)
-        if gain <= max(NEGLIGIBLE * self._tol, ROUNDING):
-            return one, reached, two, True
-        r = [b - a for a, b in zip(zero[:3], one[:3], strict=True)]
-        v = [c - b - step for b, c, step in zip(one[:3], two[:3], r, strict=True)]
-        self._recent.append(max(self._length(r, one) / (self._length(v, one) or np.inf), 1.0))
-        alpha = min(self._recent[-1], self._longest)
-        leap = two
-        while alpha > 1.1 and leap is two:
-            weights, means, spreads = (
-                a + 2 * alpha * b + alpha**2 * c for a, b, c in zip(zero[:3], r, v, strict=True)
-            )
-            leap = self._em.constrained(weights, means, spreads)
-            if (weights < LEAST_WEIGHT_KEPT * two.weights).any() or np.any(
-                leap.pinched > two.pinched
-            ):
-                leap, alpha = two, (alpha + 1) / 2
-        if leap is not two:  # One step settles what the leap stirred up.
-            leap = self._em.step(leap)[1]
-        landed, following = self._em.step(leap)
-        if landed < reached and leap is not two:
-            self._longest = max(alpha / GROWTH, 1.0)
-            leap, (landed, following) = two, self._em.step(two)
-        elif alpha >= self._longest:
-            self._longest *= GROWTH
-        left = max(gain * max(self._recent), landed - likelihood)
-        self._calm = self._calm + 1 if left <= self._tol else 0
-        return (
-            leap,
-            landed,
-            following,
-            self._calm >= min(max(self._recent) / SLOW, MEMORY) and self._calm > 0,
+    """With `tol=0`, exactly `max_iter` plain steps."""
+    here, faster = _Place(start, *em.step(start)), _Accelerator(em, tol)
+    likelihoods, times, calm = [here.likelihood], [time.perf_counter()], 0
+    while len(likelihoods) <= max_iter and calm < CALM_STEPS:
+        there, gap = (
+            faster.advance(here) if tol and len(likelihoods) > PLAIN_STEPS else (None, np.inf)
         )
+        if there is None:
+            there = _Place(here.following, *em.step(here.following))
+            gain = there.likelihood - here.likelihood
+            if gain < 0 and tol and not em.reg_covar:  # Only rounding can do that.
+                there, gain = here, 0.0
+            if tol and abs(gain) <= max(NEGLIGIBLE * tol, ROUNDING):
+                gap, calm = 0.0, CALM_STEPS
+        calm = calm + 1 if max(gap, there.likelihood - here.likelihood) <= max(tol, ROUNDING) else 0
+        here = there
+        likelihoods.append(here.likelihood)
+        times.append(time.perf_counter())
+        if watch is not None and watch(here.likelihood, here.mixture):
+            break
+    return Climb(here.mixture, likelihoods, times, calm >= CALM_STEPS)
 
-    def _length(self, change: list[np.ndarray], at: Mixture) -> float:
-        """In each component's own standard deviations, so that units do not matter."""
-        weights, means, spreads = change
-        variances = at.spreads if at.spreads.ndim == 2 else at.spreads.diagonal(axis1=1, axis2=2)
-        units = variances**2 if spreads.ndim == 2 else variances[:, :, None] * variances[:, None, :]
-        each = (means**2 / variances).sum(axis=1) + (spreads**2 / units).reshape(
-            len(means), -1
-        ).sum(axis=1) / 2
-        return float(np.sqrt(at.weights @ each + (weights**2 / at.weights).sum()))
+
+class _Accelerator:
+    """L-BFGS on minus the likelihood, with a mixture's weights, means and spreads as one vector."""
+
+    def __init__(self, em: EM, tol: float) -> None:
+        self._em, self._tol = em, tol
+        self._failures = self._pause = 0
+        self._here: _Place
+        self._restart()
+
+    def _restart(self) -> None:
+        self._preconditioner = Preconditioner(lambda *_: Approximation(self._as_em, 0, lifetime=0))
+        self._direction = LBFGS(self._preconditioner, MEMORY)
+
+    def advance(self, here: _Place) -> tuple[_Place | None, float]:
+        """A higher place, or None if a plain step would do better; and the estimated gap."""
+        if self._pause > 0:
+            self._pause -= 1
+            return None, np.inf
+        self._here, tried = here, dict[float, _Place]()
+        trials = iter(range(MAX_TRIALS))
+        point = self._point(here)
+        step, gap, _ = self._direction(point)
+
+        def objective(x: np.ndarray) -> Point:
+            if (mixture := self._allowed(x)) is None or next(trials, None) is None:
+                return Point(x, np.inf, np.zeros(len(x)))
+            place = _Place(mixture, *self._em.step(mixture))
+            tried[-place.likelihood] = place
+            return self._point(place)
+
+        found = wolfe(objective, point, step) if np.isfinite(gap) else None
+        if found is not None and point.value - found.value > self._preconditioner.gap(point) / 2:
+            self._failures = 0
+            return tried[found.value], gap
+        self._restart()
+        if not gap <= self._tol:
+            self._failures += 1
+            self._pause = min(2**self._failures - 2, LONGEST_PAUSE)
+        return None, gap
+
+    def _point(self, place: _Place) -> Point:
+        (weights, means, spreads, _), (new_weights, new_means, new_spreads, _) = (
+            place.mixture,
+            place.following,
+        )
+        shift, white = new_means - means, whiteners(spreads)
+        if spreads.ndim == 2:
+            pull, bend = shift / spreads, (new_spreads + shift**2 - spreads) / spreads / spreads
+        else:
+            precisions = white.swapaxes(1, 2) @ white
+            pull = (precisions @ shift[:, :, None])[:, :, 0]
+            bend = (
+                precisions
+                @ (new_spreads + shift[:, :, None] * shift[:, None] - spreads)
+                @ precisions
+            )
+        slopes = (
+            (new_weights - weights) / np.maximum(weights, LEAST_WEIGHT),
+            (pull.T * new_weights).T,
+            (bend.T * new_weights / 2).T,
+        )
+        return Point(_joined(weights, means, spreads), -place.likelihood, -_joined(*slopes))
+
+    def _as_em(self, v: np.ndarray) -> np.ndarray:
+        """The step that EM would take here if the gradient were v."""
+        (weights, _, spreads, _), (by_weight, by_mean, by_spread) = (
+            self._here.mixture,
+            self._parts(v),
+        )
+        inverse = np.where(weights > LEAST_WEIGHT, weights, np.inf) ** -1
+        if spreads.ndim == 2:
+            means, spreads = spreads * by_mean, 2 * spreads * by_spread * spreads
+        else:
+            means, spreads = (
+                (spreads @ by_mean[:, :, None])[:, :, 0],
+                2 * spreads @ by_spread @ spreads,
+            )
+            spreads = (spreads + spreads.swapaxes(1, 2)) / 2
+        spreads = np.broadcast_to(self._em.shared(weights, (spreads.T * inverse).T), spreads.shape)
+        return _joined(weights * (by_weight - weights @ by_weight), (means.T * inverse).T, spreads)
+
+    def _allowed(self, x: np.ndarray) -> Mixture | None:
+        """Only plain steps may empty a component or press it against the floor."""
+        weights, means, spreads = self._parts(x)
+        if not np.isfinite(x).all() or (weights < self._here.mixture.weights / 100).any():
+            return None
+        mixture = self._em.constrained(weights, means, spreads)
+        return None if np.any(mixture.pinched > self._here.following.pinched) else mixture
+
+    def _parts(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        _, means, spreads, _ = self._here.mixture
+        first, second = len(means), len(means) + means.size
+        return x[:first], x[first:second].reshape(means.shape), x[second:].reshape(spreads.shape)
+
+
+def _joined(*parts: np.ndarray) -> np.ndarray:
+    return np.concatenate([part.ravel() for part in parts])

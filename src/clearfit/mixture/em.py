@@ -28,7 +28,7 @@ class Mixture(NamedTuple):
     weights: np.ndarray  # (K,)
     means: np.ndarray  # (K, d)
     spreads: np.ndarray  # Covariances (K, d, d), or variances (K, d); repeated if shared.
-    pinched: np.ndarray | None = None  # (K,): in how many directions the floor holds each open.
+    pinched: np.ndarray = np.zeros(1, int)  # In how many directions the floor holds each open.
 
     def gaussians(self) -> Gaussians:
         return Gaussians.of(self.weights, self.means, whiteners(self.spreads))
@@ -81,14 +81,18 @@ class EM:
             spreads[alive] += self.reg_covar * (np.eye(shift.shape[1]) if self.has_matrices else 1)
         return summed / self.total_weight, self.constrained(counts, mixture.means + shift, spreads)
 
+    def shared(self, weights: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        """The mean over what this kind makes equal. A tied result has one entry."""
+        if self.kind == "spherical":
+            return np.broadcast_to(spreads.mean(axis=1, keepdims=True), spreads.shape)
+        return np.tensordot(weights, spreads, 1)[None] if self.kind == "tied" else spreads
+
     def constrained(self, counts: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> Mixture:
         """The nearest mixture of this kind that respects the floor."""
         weights, variances = counts / counts.sum(), self.variances
+        spreads = self.shared(weights, spreads)
         if self.kind == "spherical":
-            spreads = np.broadcast_to(spreads.mean(axis=1, keepdims=True), spreads.shape)
             variances = np.full(len(variances), variances.mean())
-        elif self.kind == "tied":
-            spreads = np.tensordot(weights, spreads, 1)[None]
         floor = FLOOR if self.reg_covar is None else LEAST_FLOOR
         if self.has_matrices:
             spreads, pinched = _floored(spreads, np.sqrt(variances), floor)

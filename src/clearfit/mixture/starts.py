@@ -2,7 +2,7 @@
 
 Standardising hides clusters, because the columns that separate them have the widest spread and
 shrink most. So k-means runs twice, on standardised columns and then in units of the spread within
-the first clusters. A short climb from each decides.
+clusters: the first run's, or those that single columns show. A short climb from each decides.
 """
 
 from dataclasses import replace
@@ -20,7 +20,10 @@ ROWS_PER_COLUMN = 12  # In the sample, for each component with a matrix.
 LEAST_SAMPLE = 4000
 LEAST_WITHIN = 1e-4  # Of a column's variance, when that within clusters sets its units.
 SAME_UNITS = 1.2
-TRIAL_TOL, TRIAL_ITERATIONS = 1e-4, 10
+TELLING = 4.0  # A column whose values bunch this much more tightly than another's holds clusters.
+SORTED_ROWS = 1000
+TRIAL_STEPS = 2
+SAMPLE_TOL, SAMPLE_ITERATIONS = 1e-4, 30
 RANDOM_NUDGE = 0.1  # Standard deviations.
 
 
@@ -69,30 +72,48 @@ class Starter:
         run = seeding.improved(sample, centres, random, scale)
         starts = [around(em, run.centres / scale)]
         within = np.maximum(np.average(run.groups.variances, 0, run.groups.weights), LEAST_WITHIN)
+        local = _local_variances(sample.X, self._count) * scale**2
+        local = np.nan_to_num(local, nan=np.nanmax(local, initial=0))  # Constant columns.
+        if local.max() > TELLING * local.min():
+            within = np.maximum(local / local.max(), LEAST_WITHIN)
         if em.kind != "spherical" and within.max() > SAME_UNITS * within.min():
             scale = scale / np.sqrt(within)
             centres = seeding.greedy_centres(sample, self._count, random, scale)
             again = seeding.improved(sample, centres, random, scale)
             if not np.allclose(np.sort(again.groups.weights), np.sort(run.groups.weights), 1e-12):
                 starts.append(around(em, again.centres / scale, scale**-2))
-        if len(starts) == 1 and len(sample.weight) >= self._em.blocks.n_rows:
-            return starts[0]
-        trials = [climb(em, start, TRIAL_TOL, TRIAL_ITERATIONS) for start in starts]
-        best = max(range(len(trials)), key=lambda at: merit(trials[at], self._whole))
+        best = starts[0]
+        if len(starts) > 1:
+            best = max(
+                starts, key=lambda start: merit(climb(em, start, 0, TRIAL_STEPS), self._whole)
+            )
+        if not accelerate or len(sample.weight) >= self._em.blocks.n_rows:
+            return best
+        further = climb(em, best, SAMPLE_TOL, SAMPLE_ITERATIONS).mixture
         # A component may shrink onto a few heavy rows of a sample, and never open up again.
-        sound = accelerate and not len(collapsed(trials[best].mixture, self._whole))
-        return trials[best].mixture if sound else starts[best]
+        return best if len(collapsed(further, self._whole)) else further
 
 
 def collapsed(mixture: Mixture, whole: Mixture) -> np.ndarray:
     """The components that are empty, or flat in more directions than the data themselves."""
-    pinched = np.zeros(len(mixture.weights)) if mixture.pinched is None else mixture.pinched
-    return np.flatnonzero((pinched > whole.pinched) | (mixture.weights <= EMPTY))
+    return np.flatnonzero((mixture.pinched > whole.pinched) | (mixture.weights <= EMPTY))
 
 
 def merit(result: Climb, whole: Mixture) -> tuple[int, float]:
     """A collapsed component's likelihood is as high as the floor lets it be, so it comes second."""
     return -len(collapsed(result.mixture, whole)), result.likelihoods[-1]
+
+
+def _local_variances(X: np.ndarray, count: int) -> np.ndarray:
+    """The typical squared length of a stretch of each column that holds half a cluster's rows.
+
+    A column of a few repeated values gets the length of its smallest step.
+    """
+    values = np.sort(X[:: -(-len(X) // SORTED_ROWS)], axis=0).astype(float)
+    width = max(len(values) // (2 * count), 1)
+    lengths = values[width:] - values[:-width] if len(values) > 1 else values * 0
+    steps = np.where(lengths > 0, lengths, np.inf).min(axis=0)
+    return np.maximum(np.median(lengths, axis=0), np.where(steps < np.inf, steps, np.nan)) ** 2
 
 
 def _units(em: EM) -> np.ndarray:
