@@ -75,7 +75,7 @@ class Starter:
         local = _local_variances(sample.X, self._count) * scale**2
         local = np.nan_to_num(local, nan=np.nanmax(local, initial=0))  # Constant columns.
         if local.max() > TELLING * local.min():
-            within = np.maximum(local / local.max(), LEAST_WITHIN)
+            within = np.maximum((local / local.max()) ** 2, LEAST_WITHIN)  # Squared, to outweigh noise.
         if em.kind != "spherical" and within.max() > SAME_UNITS * within.min():
             scale = scale / np.sqrt(within)
             centres = seeding.greedy_centres(sample, self._count, random, scale)
