@@ -12,6 +12,9 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 from clearfit import (
+    GaussianMixture,
+    GaussianNB,
+    KMeans,
     LinearRegression,
     LinearSVC,
     LogisticRegression,
@@ -49,6 +52,14 @@ FITS = [
     (PolynomialRegression(3), Y),
     (PolynomialRegression(alpha=1.0), BOTH),
     (PolynomialRegression(solver="lbfgs"), Y),
+    *[
+        (GaussianMixture(2, covariance_type=kind, random_state=0), Y)
+        for kind in ("full", "tied", "diag", "spherical")
+    ],
+    (KMeans(3, random_state=0), Y),
+    (KMeans(2, init=np.eye(2)), Y),
+    (GaussianNB(), THREE),
+    (GaussianNB(priors=[0.2, 0.8]), TWO),
 ]
 
 
@@ -93,6 +104,42 @@ def test_partial_fit_resumes_from_the_coefficients(reloaded, estimator, y):
     model = clone(estimator).fit(X, y)
     resumed = reloaded(model).set_params(learning_rate=1e-9).partial_fit(X, y)
     np.testing.assert_allclose(resumed.coef_, model.coef_, atol=1e-5)
+
+
+def test_naive_bayes_goes_on_learning(reloaded):
+    resumed = reloaded(GaussianNB().fit(X[:30], THREE[:30])).partial_fit(X[30:], THREE[30:])
+    whole = GaussianNB().fit(X, THREE)
+    np.testing.assert_allclose(resumed.predict_proba(X), whole.predict_proba(X), rtol=1e-10)
+
+
+def test_a_mixture_goes_on_from_where_it_stopped(reloaded):
+    model = GaussianMixture(2, tol=0, max_iter=3, warm_start=True, random_state=0)
+    whole = clone(model).set_params(max_iter=6).fit(X)
+    np.testing.assert_allclose(reloaded(model.fit(X)).fit(X).means_, whole.means_, rtol=1e-10)
+
+
+def test_a_function_is_refused_with_a_remedy_that_works(reloaded):
+    model = KMeans(2, init=lambda X, count, random_state: X[:count]).fit(X)
+    with pytest.raises(ModelFileError, match=r"set_params\(init='k-means\+\+'\)"):
+        reloaded(model)
+    loaded = reloaded(model.set_params(init="k-means++"))
+    np.testing.assert_array_equal(loaded.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "names"),
+    [
+        (GaussianMixture(2, random_state=0), "weights_ means_ covariances_ precisions_cholesky_"),
+        (KMeans(3, random_state=0), "cluster_centers_"),
+        (GaussianNB(), "classes_ class_count_ class_prior_ theta_ var_ epsilon_"),
+    ],
+)
+def test_gaussians_and_centres_that_disagree_are_refused(reloaded, estimator, names):
+    for name in names.split():
+        model = clone(estimator).fit(X, THREE)
+        setattr(model, name, getattr(model, name)[..., 1:])
+        with pytest.raises(ModelFileError, match="damaged"):
+            reloaded(model)
 
 
 def test_sparse_coefficients_stay_sparse(reloaded):

@@ -101,11 +101,23 @@ def _encode_instance(value: Any, arrays: list[np.ndarray]) -> dict[str, Any]:
     found = ((key, getattr(value, key, _ABSENT)) for key in kind.stored)  # Some cost work to read.
     parts = {"fields": {key: item for key, item in found if item is not _ABSENT}}
     if hasattr(value, "get_params"):
-        parts["params"] = value.get_params(deep=False)
+        parts["params"] = _params(value)
     return {"type": name} | {
         part: {key: encode(item, arrays) for key, item in items.items()}
         for part, items in parts.items()
     }
+
+
+def _params(estimator: Any) -> dict[str, Any]:
+    params = estimator.get_params(deep=False)
+    for name, value in params.items():
+        if callable(value):
+            default = type(estimator)().get_params()[name]
+            raise ModelFileError(
+                f"a model file cannot hold a function, and {name} is one. "
+                f"Call set_params({name}={default!r}) first, which keeps the fit"
+            )
+    return params
 
 
 def _decode_instance(kind: Kind, data: dict[str, Any], arrays: list[np.ndarray]) -> Any:

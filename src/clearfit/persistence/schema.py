@@ -33,7 +33,9 @@ class Kind:
         return self.fields.replace("?", "").split()
 
 
-_LINEAR = "coef_ intercept_ n_features_in_ feature_names_in_? n_iter_ converged_"
+_INPUT = "n_features_in_ feature_names_in_?"
+_ITERATIVE = f"{_INPUT} n_iter_ converged_"
+_LINEAR = f"coef_ intercept_ {_ITERATIVE}"
 _CLASSIFIER = f"{_LINEAR} classes_ history_"
 _REGRESSOR = f"{_LINEAR} solver_ history_? inference_?"
 _FOLDS = "n_splits shuffle random_state"
@@ -70,6 +72,22 @@ KINDS = {
         "clearfit.linear.least_squares.polynomial:PolynomialRegression",
         f"{_REGRESSOR} powers_ rank_? shift_? scale_? shifted_coef_?",
         shapes.of_polynomial,
+    ),
+    "GaussianMixture": Kind(
+        "clearfit.mixture.estimator:GaussianMixture",
+        f"{_ITERATIVE} history_ weights_ means_ covariances_ precisions_ precisions_cholesky_ "
+        "lower_bound_ lower_bounds_ collapsed_",
+        shapes.of_mixture,
+    ),
+    "KMeans": Kind(
+        "clearfit.cluster.kmeans:KMeans",
+        f"{_ITERATIVE} history_ cluster_centers_ labels_ inertia_",
+        shapes.of_kmeans,
+    ),
+    "GaussianNB": Kind(
+        "clearfit.naive_bayes.gaussian:GaussianNB",
+        f"{_INPUT} classes_ class_count_ class_prior_ theta_ var_ epsilon_",
+        shapes.of_naive_bayes,
     ),
     "History": Kind("clearfit.optim:History", "loss seconds grad_norm path?"),
     "FitSums": Kind(

@@ -27,6 +27,39 @@ def of_polynomial(model: Any) -> bool:
     )
 
 
+def of_mixture(model: Any) -> bool:
+    from clearfit.mixture.shapes import expanded
+
+    count, d = len(model.weights_), model.n_features_in_
+    if not (_are_floats((count,), model.weights_) and _are_floats((count, d), model.means_)):
+        return False
+    for name in ("covariances_", "precisions_", "precisions_cholesky_"):
+        expanded(getattr(model, name), model.covariance_type, count, d, name)  # Or a ValueError.
+    return True
+
+
+def of_kmeans(model: Any) -> bool:
+    count, labels = len(model.cluster_centers_), model.labels_
+    return (
+        _are_floats((count, model.n_features_in_), model.cluster_centers_)
+        and labels.ndim == 1
+        and bool(((labels >= 0) & (labels < count)).all())
+    )
+
+
+def of_naive_bayes(model: Any) -> bool:
+    count, d = len(model.classes_), model.n_features_in_
+    return (
+        _are_floats((count, d), model.theta_, model.var_)
+        and _are_floats((count,), model.class_count_, model.class_prior_)
+        and _are_floats((d,), model.epsilon_)
+    )
+
+
+def _are_floats(shape: tuple[int, ...], *arrays: np.ndarray) -> bool:
+    return all(each.shape == shape and each.size and each.dtype.kind == "f" for each in arrays)
+
+
 def _has_terms(model: Any, terms: int) -> bool:
     coef = np.atleast_2d(model.coef_)
     return (
