@@ -39,3 +39,18 @@ def test_a_table_below_prose_is_found(clearfit, public_file):
     summary = clearfit("fit", data, "--penalty", "none", "--json").summary
     expected = {"intercept": 33.4744, "eruptions": 10.7296}
     assert summary["coefficients"] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "accuracy", "auc", "overconfident"),
+    [
+        ("adult/adult.data", 0.82, 0.88, False),
+        ("bank/bank-full.csv", 0.88, 0.84, True),
+        ("spambase/spambase.data", 0.83, 0.90, False),
+    ],
+)
+def test_naive_bayes(clearfit, public_file, name, accuracy, auc, overconfident):
+    summary = clearfit("fit", public_file(name), "--model", "naive-bayes", "--json").summary
+    assert summary["metrics"]["accuracy"] > accuracy
+    assert summary["metrics"]["auc"] > auc
+    assert any("overconfident" in each for each in summary["warnings"]) == overconfident

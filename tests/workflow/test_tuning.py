@@ -23,7 +23,7 @@ def test_the_strength_is_the_one_that_a_full_search_finds():
     logistic = model_selection.GridSearchCV(
         linear_model.LogisticRegression(), {"C": tuning.GRID}, scoring="neg_log_loss", cv=folds
     )
-    assert logistic.fit(Z, LABEL).best_params_["C"] == fit(LABEL).tuning.C
+    assert logistic.fit(Z, LABEL).best_params_["C"] == fit(LABEL).tuning.value
     folds = model_selection.KFold(5, shuffle=True, random_state=0)
     ridge = linear_model.RidgeCV(1 / tuning.GRID, scoring="neg_mean_squared_error", cv=folds)
     assert ridge.fit(Z, QUANTITY).alpha_ == summarise(fit(QUANTITY))["alpha"]

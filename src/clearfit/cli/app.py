@@ -72,7 +72,10 @@ def fit(
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="logistic or linear. By default, what suits the target."),
+        typer.Option(
+            metavar="NAME",
+            help="logistic, linear or naive-bayes. By default, what suits the target.",
+        ),
     ] = None,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Evaluate on this table, not on folds.")
@@ -100,12 +103,12 @@ def fit(
         int, typer.Option(metavar="N", help="Add powers and products of the numbers up to N.")
     ] = 1,
     solver: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
-            help="auto, newton, newton-cg, lbfgs, bfgs, cg, gd, sgd, momentum, adam.",
+            help="auto (the default), newton, newton-cg, lbfgs, bfgs, cg, gd, sgd, momentum, adam.",
         ),
-    ] = "auto",
+    ] = None,
     task: Annotated[
         Literal["classification", "regression"] | None,
         typer.Option(metavar="NAME", help="classification or regression. Guessed by default."),

@@ -1,6 +1,6 @@
 """What was read and what was fitted, as labelled lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from clearfit.errors import counted, listed, quoted
 from clearfit.workflow import FitResult
@@ -24,7 +24,9 @@ def facts(result: FitResult) -> Facts:
     """Each line's label and text."""
     yield from _of_table(result)
     yield from _of_target(result)
-    yield from _of_model(result)
+    target = "quantity" if result.recipe.regression else "label"
+    yield "Task", f"the target is taken as a {target} (--task changes it)"
+    yield from _of_naive_bayes(result) if result.recipe.naive_bayes else _of_linear(result)
 
 
 def _of_table(result: FitResult) -> Facts:
@@ -54,29 +56,36 @@ def _of_target(result: FitResult) -> Facts:
         yield "Event", f"{quoted(model.positive)} (--positive changes it)"
 
 
-def _of_model(result: FitResult) -> Facts:
+def _of_naive_bayes(result: FitResult) -> Facts:
+    yield "Model", "Gaussian naive Bayes"
+    if tuning := result.tuning:
+        origin = _origin(tuning, "Brier score", tuning.tried)
+        yield "Smoothing", f"var_smoothing = {tuning.value:g}, {origin}"
+
+
+def _of_linear(result: FitResult) -> Facts:
     recipe, tuning = result.recipe, result.tuning
-    name, target = ("linear", "quantity") if recipe.regression else ("logistic", "label")
-    yield "Task", f"the target is taken as a {target} (--task changes it)"
-    parts = [f"{name} regression", _PENALTIES[recipe.penalty].format(recipe.l1_ratio)]
+    parts = [f"{recipe.model} regression", _PENALTIES[recipe.penalty].format(recipe.l1_ratio)]
     if recipe.degree > 1:
         parts.append(f"degree {recipe.degree} ({counted(len(result.model.terms), 'term')})")
     if recipe.solver != "auto":
         parts.append(f"solver {recipe.solver}")
     yield "Model", ", ".join(parts)
     if tuning is not None:
-        alpha = f" (alpha = 1/C = {1 / tuning.C:.4g})" if recipe.regression else ""
+        alpha = f" (alpha = 1/C = {1 / tuning.value:.4g})" if recipe.regression else ""
         loss = "squared error" if recipe.regression else "log loss"
-        yield "Strength", f"C = {tuning.C:g}{alpha}, {_origin(tuning, loss)}"
+        origin = _origin(tuning, loss, GRID.tolist())
+        hint = " (--C fixes it)" if tuning.folds else ""
+        yield "Strength", f"C = {tuning.value:g}{alpha}, {origin}{hint}"
     if (zeros := zero_terms(result)) is not None:
         yield "Zeros", f"{zeros:,} of {counted(len(result.model.terms), 'term')}"
 
 
-def _origin(tuning: Tuning, loss: str) -> str:
+def _origin(tuning: Tuning, loss: str, grid: Sequence[float]) -> str:
     if tuning.method == "given":
         return "as given"
     if tuning.method == "too few rows":
         return "as the rows are too few to cross-validate it"
     where = "on a held-out fifth of the rows" if tuning.folds == 1 else f"in {tuning.folds} folds"
-    edge = {GRID[0]: ", the strongest tried", GRID[-1]: ", the weakest tried"}.get(tuning.C, "")
-    return f"chosen by {loss} {where}{edge} (--C fixes it)"
+    edge = {grid[0]: ", the strongest tried", grid[-1]: ", the weakest tried"}.get(tuning.value, "")
+    return f"chosen by {loss} {where}{edge}"

@@ -14,7 +14,7 @@ from clearfit.errors import counted, listed, quoted
 from clearfit.workflow import FitResult
 from clearfit.workflow.metrics import Evaluation
 from clearfit.workflow.outputs import MODEL_FILE, SUMMARY_FILE
-from clearfit.workflow.summary import largest_effects, lone_classes, references
+from clearfit.workflow.summary import largest_effects, lone_classes, references, widest_gaps
 
 _EFFECTS_SHOWN = 10
 _CLASSES_SHOWN = 10
@@ -45,7 +45,7 @@ def _sections(result: FitResult, width: int) -> Iterator[Section]:
     yield _metrics(result.evaluation)
     if result.evaluation.confusion is not None:
         yield _confusion(result.evaluation.confusion, result.model.labels, width)
-    yield _effects(result)
+    yield _class_means(result) if result.model.is_naive_bayes else _effects(result)
     if notes := result.notes + result.warnings:
         yield "Notes", _grid(("-", note) for note in notes)
 
@@ -101,6 +101,16 @@ def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Secti
     commonest = ([labels[i], labels[j], f"{mistakes[i, j]:,}"] for i, j in pairs if mistakes[i, j])
     title = f"Commonest mistakes (the confusion matrix is in {SUMMARY_FILE})"
     return title, _table(["Actual", "Predicted", "Rows"], commonest, words=2)
+
+
+def _class_means(result: FitResult) -> Section:
+    labels, means = result.model.labels, result.model.class_means()
+    rows = []
+    for term in widest_gaps(result.model, _EFFECTS_SHOWN):
+        ends = means[term].argmin(), means[term].argmax()
+        rows.append([term, *(f"{means[term][at]:,.6g} ({labels[at]})" for at in ends)])
+    header = ["Term", "Lowest mean (class)", "Highest mean (class)"]
+    return "Terms whose means differ most between classes", _table(header, rows)
 
 
 def _effects(result: FitResult) -> Section:

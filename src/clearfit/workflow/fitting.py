@@ -61,6 +61,8 @@ def fit_table(
         test = model.align(test)
         held = score_test_table(model, values, y, test, reading)
     evaluation = evaluate(held)
+    if recipe.naive_bayes:
+        fit_warnings += _overconfidence(evaluation)
     return FitResult(
         table,
         model,
@@ -102,6 +104,15 @@ def _check_coefficients(model: TableModel) -> None:
             f"The coefficient of {quoted(terms[-1])} overflows in the file's units. "
             "Rescale the column."
         )
+
+
+def _overconfidence(evaluation: Evaluation) -> list[str]:
+    if (evaluation.metrics["log_loss"] or 0) <= (evaluation.baseline["log_loss"] or 0):
+        return []
+    return [
+        "The log loss is worse than the baseline's, so the probabilities are overconfident. "
+        "If they matter, use --model logistic."
+    ]
 
 
 def _find_target(table: Table, options: FitOptions) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from clearfit.errors import UserError, counted, quoted
+from clearfit.naive_bayes.gaussian import GaussianNB
 from clearfit.tables import (
     UNSEEN,
     Column,
@@ -20,6 +21,7 @@ from clearfit.tables import (
     from_frame,
     read_columns,
 )
+from clearfit.workflow import naive_bayes
 from clearfit.workflow.encoding import (
     CategoryEncoder,
     Encoder,
@@ -54,6 +56,14 @@ class TableModel:
     @property
     def is_regression(self) -> bool:
         return self.target_column.kind == "number"
+
+    @property
+    def is_naive_bayes(self) -> bool:
+        return isinstance(self.estimator, GaussianNB)
+
+    @property
+    def converged(self) -> bool:
+        return self.is_naive_bayes or bool(self.estimator.converged_)
 
     @property
     def terms(self) -> list[str]:
@@ -120,8 +130,18 @@ class TableModel:
         design = self.design(values)
         if self.is_regression:
             return self.estimator.predict(design) if design.shape[0] else np.empty(0)
-        empty = np.empty((0, len(self.labels)))
-        return self.estimator.predict_proba(design) if design.shape[0] else empty
+        if not design.shape[0]:
+            return np.empty((0, len(self.labels)))
+        if self.is_naive_bayes:
+            return naive_bayes.probabilities(self.estimator, design)
+        return self.estimator.predict_proba(design)
+
+    def class_means(self) -> dict[str, np.ndarray]:
+        """Term → its mean in each class, in the file's units. Only naive Bayes has them."""
+        if not self.is_naive_bayes:
+            return {}
+        centres, scales = centres_and_scales(self.encoders)
+        return dict(zip(self.terms, (centres + scales * self.estimator.theta_).T, strict=True))
 
     def standard_coefficients(self) -> np.ndarray:
         """(scores, 1 + terms), intercept first, on the design's scale and for the event."""
@@ -130,6 +150,8 @@ class TableModel:
 
     def coefficients(self) -> dict[str, np.ndarray]:
         """Term → its coefficient in the file's units: one, or one for each of many classes."""
+        if self.is_naive_bayes:
+            return {}
         centres, scales = centres_and_scales(self.encoders)
         intercept, weights, of_products = np.split(
             self.standard_coefficients().T, [1, 1 + len(scales)]
@@ -148,7 +170,7 @@ class TableModel:
         columns = {column.name: column for column in self.columns}
         return (
             len(self.labels) == len(getattr(self.estimator, "classes_", ()))
-            and self.is_regression == (self.estimator.coef_.ndim == 1)
+            and self.is_regression == (not self.is_naive_bayes and self.estimator.coef_.ndim == 1)
             and len(self.terms) == self.estimator.n_features_in_
             and all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
             and (self.products is None or self.products.is_consistent(self.encoders))

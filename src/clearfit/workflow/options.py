@@ -11,6 +11,11 @@ from clearfit.linear.logistic_model import PEERS_SOLVERS
 from clearfit.linear.solve import SOLVERS
 
 SEED = 0
+_MODELS = {
+    **dict.fromkeys(("logistic", "logisticregression", "logit"), "logistic"),
+    **dict.fromkeys(("linear", "linearregression"), "linear"),
+    **dict.fromkeys(("naivebayes", "gaussiannb", "nb"), "naive-bayes"),
+}
 _PENALTIES = ("l2", "l1", "elasticnet", "none", "firth")
 _ELASTIC_NET_RATIO = 0.5
 _SMALLEST_C = 1e-100  # Its inverse must survive being squared.
@@ -27,7 +32,7 @@ class FitOptions:
     penalty: str | None = None
     C: float | None = None
     l1_ratio: float | None = None
-    solver: str = "auto"
+    solver: str | None = None
     degree: int = 1
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -44,13 +49,18 @@ class Recipe:
     l1_ratio: float
     solver: str
     degree: int
+    naive_bayes: bool = False
+
+    @property
+    def model(self) -> str:
+        return "naive-bayes" if self.naive_bayes else "linear" if self.regression else "logistic"
 
     @property
     def has_strength(self) -> bool:
         return self.penalty not in ("none", "firth")
 
     def estimator(self, C: float | None) -> Any:
-        """An unfitted estimator. C is None if the penalty has no strength."""
+        """An unfitted linear estimator. C is None if the penalty has no strength."""
         common: dict[str, Any] = {"solver": self.solver, "random_state": SEED}
         if self.regression:
             return LinearRegression(**common) if C is None else Ridge(1 / C, **common)
@@ -59,20 +69,48 @@ class Recipe:
         return LogisticRegression(self.penalty, C=C, l1_ratio=self.l1_ratio, **common)
 
 
+def asked_model(options: FitOptions) -> str | None:
+    """The standard name of the model that was asked for, if one was."""
+    if options.model is None:
+        return None
+    if model := _MODELS.get("".join(filter(str.isalpha, options.model.lower()))):
+        return model
+    known = _choices(tuple(dict.fromkeys(_MODELS.values())))
+    raise UserError(f"--model {quoted(options.model)} is not available. Use {known}.")
+
+
 def make_recipe(options: FitOptions, regression: bool) -> Recipe:
     """Check the options against each other and against the task."""
+    if asked_model(options) == "naive-bayes":
+        return _naive_bayes_recipe(options)
     penalty = _penalty(options)
     if regression and penalty not in ("l2", "none"):
         raise UserError(
             f"--penalty {penalty} is for labels, and the target is a quantity. "
             "Use l2 or none, or give --task classification."
         )
-    C, solver = _strength(options.C, penalty), _solver(options.solver.lower(), penalty)
+    C, solver = _strength(options.C, penalty), _solver((options.solver or "auto").lower(), penalty)
     if math.inf == C:
         return Recipe(regression, "none", None, 0.0, solver, options.degree)
     ratio = _ELASTIC_NET_RATIO if penalty == "elasticnet" else float(penalty == "l1")
     ratio = ratio if options.l1_ratio is None else options.l1_ratio
     return Recipe(regression, penalty, C, ratio, solver, options.degree)
+
+
+def _naive_bayes_recipe(options: FitOptions) -> Recipe:
+    linear_only = {
+        "--penalty": options.penalty,
+        "--C": options.C,
+        "--l1-ratio": options.l1_ratio,
+        "--solver": options.solver,
+        "--degree": None if options.degree == 1 else options.degree,
+    }
+    for flag, value in linear_only.items():
+        if value is not None:
+            raise UserError(
+                f"{flag} does not apply to naive Bayes. Leave it out, or use --model logistic."
+            )
+    return Recipe(False, "none", None, 0.0, "auto", 1, naive_bayes=True)
 
 
 def _penalty(options: FitOptions) -> str:

@@ -22,6 +22,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
     """The content of summary.json."""
     model, evaluation = result.model, result.evaluation
     regression, coefficients = model.is_regression, model.coefficients()
+    means = model.class_means()
     return {
         "rows": len(result.table),
         "rows_used": len(result.y),
@@ -33,9 +34,10 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "columns": {each.name: each.kind for each in model.columns if each.name != model.target},
         "references": references(model),
         **_settings(result),
-        "converged": bool(model.estimator.converged_),
+        "converged": model.converged,
         "zero_terms": zero_terms(result),
         "coefficients": {term: _by_class(model, values) for term, values in coefficients.items()},
+        "class_means": {term: _by_class(model, row) for term, row in means.items()} or None,
         "validation": {
             "method": "folds" if evaluation.folds else "test file",
             "folds": evaluation.folds,
@@ -53,15 +55,19 @@ def summarise(result: FitResult) -> dict[str, Any]:
 def _settings(result: FitResult) -> dict[str, Any]:
     recipe, tuning = result.recipe, result.tuning
     how = tuning and {"method": tuning.method, "folds": tuning.folds, "tried": list(tuning.tried)}
-    return {
-        "model": "linear" if recipe.regression else "logistic",
-        "degree": recipe.degree,
+    linear = {
         "penalty": recipe.penalty,
         "l1_ratio": recipe.l1_ratio if tuning else None,
-        "C": tuning.C if tuning else None,
-        "alpha": 1 / tuning.C if tuning and recipe.regression else None,
-        "tuning": how,
+        "C": tuning.value if tuning else None,
+        "alpha": 1 / tuning.value if tuning and recipe.regression else None,
         "solver": recipe.solver,
+    }
+    return {
+        "model": recipe.model,
+        "degree": recipe.degree,
+        **(dict.fromkeys(linear) if recipe.naive_bayes else linear),
+        "var_smoothing": tuning.value if tuning and recipe.naive_bayes else None,
+        "tuning": how,
     }
 
 
@@ -95,6 +101,15 @@ def largest_effects(result: FitResult, count: int) -> list[Effect]:
         for at in np.argsort(-largest, kind="stable")[:count]
         if slopes[:, at].any()
     ]
+
+
+def widest_gaps(model: TableModel, count: int) -> list[str]:
+    """The terms whose class means lie furthest apart, in naive Bayes's own standard deviations."""
+    fitted, terms = model.estimator, model.terms
+    shares = fitted.class_prior_
+    between = shares @ (fitted.theta_ - shares @ fitted.theta_) ** 2
+    order = np.argsort(-between / (shares @ fitted.var_), kind="stable")
+    return [terms[at] for at in order[:count]]
 
 
 def lone_classes(result: FitResult) -> list[str]:

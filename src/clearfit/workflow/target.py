@@ -7,17 +7,13 @@ from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import MISSING, UNSEEN, Column, Table, find_level
 from clearfit.tables.labels import folded
 from clearfit.tables.numbers import is_blank, parse_numbers
-from clearfit.workflow.options import FitOptions
+from clearfit.workflow.options import FitOptions, asked_model
 
 # More distinct whole numbers than this are a quantity.
 _MAX_NUMBERED_CLASSES = 20
 _LARGEST_QUANTITY = 1e140  # Sums of squared errors must stay finite.
 _YES = frozenset(("1", "+1", "true", "yes", "t", "y", "是"))
 _NO = frozenset(("0", "-1", "false", "no", "f", "n", "否"))
-_TASK_OF_MODEL = {
-    **dict.fromkeys(("logistic", "logisticregression", "logit"), "classification"),
-    **dict.fromkeys(("linear", "linearregression"), "regression"),
-}
 
 
 def is_regression(table: Table, target: str, options: FitOptions) -> bool:
@@ -39,13 +35,9 @@ def is_regression(table: Table, target: str, options: FitOptions) -> bool:
 
 
 def _asked_task(options: FitOptions) -> str | None:
-    if options.model is None:
+    if (model := asked_model(options)) is None:
         return options.task
-    task = _TASK_OF_MODEL.get("".join(filter(str.isalpha, options.model.lower())))
-    if task is None:
-        raise UserError(
-            f"--model {quoted(options.model)} is not available. Use logistic or linear."
-        )
+    task = "regression" if model == "linear" else "classification"
     if options.task not in (None, task):
         raise UserError(f"--model {options.model} is for {task}. Leave out it or --task.")
     return task

@@ -9,11 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.errors import UserError, quoted
 from clearfit.linear.separation import SeparationWarning, separation_message
+from clearfit.workflow import naive_bayes
 from clearfit.workflow.encoding import Values, learn_encoders
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import Recipe
 from clearfit.workflow.products import Products
-from clearfit.workflow.tuning import Tuning, choose_strength
+from clearfit.workflow.tuning import Tuning, choose_smoothing, choose_strength
 
 
 class Trained(NamedTuple):
@@ -29,12 +30,25 @@ def train(blank: TableModel, recipe: Recipe, values: Values, y: np.ndarray) -> T
     model = replace(blank, encoders=encoders, products=products)
     if not model.terms:
         raise UserError("No column varies among the training rows. Add rows or columns.")
+    if recipe.naive_bayes:
+        return _train_naive_bayes(model, values, y)
+    return _train_linear(model, recipe, values, y)
+
+
+def _train_naive_bayes(model: TableModel, values: Values, y: np.ndarray) -> Trained:
+    naive_bayes.check_size(len(y), len(model.terms))
+    design = model.design(values)
+    tuning = choose_smoothing(design, y)
+    return Trained(replace(model, estimator=naive_bayes.fit(design, y, tuning.value)), tuning, [])
+
+
+def _train_linear(model: TableModel, recipe: Recipe, values: Values, y: np.ndarray) -> Trained:
     design = model.design(values)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             tuning = choose_strength(recipe, design, y)
-            estimator = recipe.estimator(tuning.C if tuning else None).fit(design, y)
+            estimator = recipe.estimator(tuning.value if tuning else None).fit(design, y)
         except ValueError as error:  # The design is clean, so an option or the target is at fault.
             raise UserError(str(error)) from error
     model = replace(model, estimator=estimator)

@@ -1,4 +1,4 @@
-"""Choose the penalty's strength by cross-validation within one set of training rows.
+"""Choose a penalty's strength, or a smoothing, by cross-validation within the training rows.
 
 The search walks from a strong penalty to a weak one, a stretch at a time. Weak penalties cost the
 most to fit, so it stops once the held-out loss has turned upward or levelled off.
@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.least_squares.cross_validation import choose_alpha
 from clearfit.linear.logistic_cv import LogisticRegressionCV
+from clearfit.workflow import naive_bayes
 from clearfit.workflow.options import Recipe
 from clearfit.workflow.splits import Split, make_splits
 
@@ -31,9 +32,9 @@ _ROWS_FOR_ONE_SPLIT = 100_000
 
 @dataclass(frozen=True)
 class Tuning:
-    """A strength, and where it came from."""
+    """A setting, and where it came from."""
 
-    C: float
+    value: float  # C, or naive Bayes's var_smoothing.
     method: Literal["given", "cross-validation", "too few rows"]
     folds: int | None = None  # 1 if a single fold was held out.
     tried: tuple[float, ...] = ()
@@ -53,6 +54,14 @@ def choose_strength(recipe: Recipe, design: Any, y: np.ndarray) -> Tuning | None
         losses = search(partial(_log_losses, design, y, splits, recipe.l1_ratio))
     tried = tuple(GRID[: len(losses)].tolist())
     return Tuning(tried[losses.argmin()], "cross-validation", len(splits), tried)
+
+
+def choose_smoothing(design: Any, y: np.ndarray) -> Tuning:
+    """The var_smoothing to fit naive Bayes to these rows with."""
+    if not (splits := _inner_splits(design, y, regression=False)):
+        return Tuning(naive_bayes.DEFAULT_SMOOTHING, "too few rows")
+    tried, scores = naive_bayes.SMOOTHINGS, naive_bayes.brier_scores(design, y, splits)
+    return Tuning(tried[scores.argmin()], "cross-validation", len(splits), tried)
 
 
 def search(losses_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -48,7 +48,7 @@ def cross_validate(
     parts, unconverged = [], 0
     for seen, held in splits:
         model = train(blank, recipe, take(values, seen), y[seen]).model
-        unconverged += not model.estimator.converged_
+        unconverged += not model.converged
         outputs, twins = model.outputs(take(values, held)), _among(keys[held], keys[seen])
         parts.append((y[held], outputs, _baseline(model, y[seen], len(held)), twins))
     held_y, outputs, baseline, twins = map(np.concatenate, zip(*parts, strict=True))
