@@ -31,7 +31,7 @@ def clusters(rows, columns, count, spacing=6):
 
 def own_start(rows, columns, field, judge):
     draw = clusters(rows, columns, contenders.COMPONENTS, spacing=10)
-    return Race(draw, 2, tuple(field)[1:3], field, judge, "match", quality=1e-4)
+    return Race(draw, 2, tuple(field)[1:], field, judge, "match", quality=1e-4)
 
 
 CLICKS = partial(data.clicks, rows=500_000, columns=96_000, fields=24)

@@ -60,3 +60,18 @@ def gap(model, X, y, optimum, C=1.0, weight=None):
     """The model's relative distance from the objective at `optimum`."""
     reached = summed_objective(X, y, model.coef_, model.intercept_, C, weight)
     return reached / summed_objective(X, y, *optimum, C, weight) - 1
+
+
+class ModelKeeper:
+    """A scikit-learn callback that keeps each iteration's model, and stops after `limit`."""
+
+    def __init__(self, limit=None):
+        self.models, self._limit = [], limit
+
+    def setup(self, estimator, context): ...
+    def teardown(self, estimator, context): ...
+    def on_fit_task_begin(self, estimator, context): ...
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.models.append(fitted_estimator)
+        return len(self.models) == self._limit

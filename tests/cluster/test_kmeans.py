@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from clearfit import KMeans
 from clearfit.blocks import memory
+from clearfit.cluster import kmeans
 
 both_storages = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 WAIVED = {
@@ -23,6 +24,24 @@ WAIVED = {
 @parametrize_with_checks([KMeans()], expected_failed_checks=lambda _: WAIVED)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def keep_sparse_rows_sparse():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kmeans, "FILLED_COLUMNS", 0)
+        yield
+
+
+@pytest.mark.parametrize("filled_columns", [0, 32])
+def test_a_timestamp_column_that_is_mostly_zero(monkeypatch, filled_columns):
+    monkeypatch.setattr(kmeans, "FILLED_COLUMNS", filled_columns)
+    rng = np.random.default_rng(1)
+    X = np.c_[20 * rng.integers(0, 3, 3000) + rng.normal(size=3000), np.zeros(3000)]
+    X[::3, 1] = 1.7e9
+    dense, stored = (KMeans(6, random_state=0).fit(A) for A in (X, sparse.csr_array(X)))
+    assert stored.inertia_ == pytest.approx(dense.inertia_)
+    np.testing.assert_array_equal(dense.predict(sparse.csr_array(X)), dense.labels_)
 
 
 def squares(X, centres):

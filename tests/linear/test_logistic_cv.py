@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from reference import draw
 from scipy import sparse
 from sklearn.datasets import load_svmlight_files
@@ -25,6 +26,9 @@ def test_equals_a_grid_search_of_separate_fits(classes, storage, scoring):
         np.testing.assert_allclose(model.coef_, search.best_estimator_.coef_, atol=1e-4)
 
 
+@pytest.mark.skipif(
+    not sklearn.__version__.startswith("1.9"), reason="The layouts are those of 1.9."
+)
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("legacy", [True, False])

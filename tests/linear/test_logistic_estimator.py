@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from reference import all_scores, draw
+from reference import ModelKeeper, all_scores, draw
 from scipy import sparse
 from scipy.special import log_softmax, softmax
-from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -123,23 +122,11 @@ def test_the_textbook_iteration_starts_from_zero():
 
 
 def test_scikit_learn_callbacks_see_each_iteration_and_can_stop(capsys):
-    class StopAfterTwo:
-        def __init__(self):
-            self.losses = []
-
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-
-        def on_fit_task_end(self, estimator, context, *, X=None, y=None, fitted_estimator=None):
-            self.losses.append(-fitted_estimator.predict_log_proba(X)[np.arange(300), y].mean())
-            return len(self.losses) == 2
-
-    callback = StopAfterTwo()
-    model = LogisticRegression(penalty=None, verbose=1)
-    model.set_callbacks(callback, ScoringMonitor(scoring="accuracy")).fit(*draw(0))
+    (X, y), callback = draw(0), ModelKeeper(limit=2)
+    model = LogisticRegression(penalty=None, verbose=1).set_callbacks(callback).fit(X, y)
     assert not model.converged_
-    np.testing.assert_allclose(callback.losses, model.history_.loss[[1, 2, 2]])
+    losses = [-each.predict_log_proba(X)[np.arange(300), y].mean() for each in callback.models]
+    np.testing.assert_allclose(losses, model.history_.loss[[1, 2, 2]])
     assert capsys.readouterr().err.count("loss") == 2
 
 

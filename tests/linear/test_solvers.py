@@ -128,3 +128,13 @@ def test_an_offset_is_a_column_whose_coefficient_is_known(solver, rows):
     p = expit(X @ coef[0] + intercept)
     np.testing.assert_allclose(model.predict_proba(X[:, 1:], offset)[:, 1], p, atol=1e-9)
     np.testing.assert_array_equal(model.predict(X[:, 1:], offset), p > 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("solver", ["newton", *DETERMINISTIC])
+def test_the_textbook_iteration_on_an_offset_column_claims_no_more_than_it_reached(solver):
+    X, y = draw(0, columns=3)
+    best = LogisticRegression().fit(X, y).history_.loss[-1]
+    model = LogisticRegression(solver=solver, precondition=False, max_iter=100)
+    model.fit(X + np.array([0, 1.7e9, 0]), y)
+    assert not model.converged_ or model.history_.loss[-1] < best * (1 + 1e-6)

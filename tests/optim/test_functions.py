@@ -106,3 +106,10 @@ def test_check_gradient_tells_right_from_wrong_in_any_units(seed, exponent):
     assert not wrong
     assert "Coordinate 1" in str(wrong)
     assert not check_gradient(loss, lambda w: gradient(w) * np.nan, w)
+
+
+@each_method
+def test_bad_units_or_no_minimum_never_pass_for_convergence(method):
+    assert not minimize(lambda x: x[0] + x[1] ** 2, [0, 1], method, max_iter=200).converged
+    result = minimize(lambda x: 1 + (x[0] - 1) ** 2 + (x[1] / 1e6 - 3) ** 2, [0, 0], method)
+    assert result.converged == (result.fun < 1 + 1e-6)

@@ -82,7 +82,7 @@ def contents(value):
 def test_every_attribute_comes_back(reloaded, estimator, y):
     model = clone(estimator).fit(X, y)
     loaded = reloaded(model)
-    assert vars(loaded).keys() == vars(model).keys() - {"_stream"}
+    assert vars(loaded).keys() == vars(model).keys()
     for name, value in vars(loaded).items():
         assert type(value) is type(vars(model)[name])
         np.testing.assert_equal(contents(value), contents(vars(model)[name]), err_msg=name)

@@ -28,6 +28,7 @@ from clearfit.cluster.nearest import FIRST, LABEL, measure
 from clearfit.optim import History
 
 RANDOM_STARTS = 10
+FILLED_COLUMNS = 32  # Sparse rows this short are quicker as dense ones.
 
 _RULES = {
     "n_clusters": rules.AT_LEAST_ONE,
@@ -240,8 +241,10 @@ def _near_origin(X: Any) -> tuple[Any, np.ndarray]:
     """Sparse rows are compared through their lengths, so those must be exact and moderate."""
     if isinstance(X, np.ndarray):
         return X, np.zeros(X.shape[1])
+    if X.shape[1] <= FILLED_COLUMNS:
+        return X.toarray(), np.zeros(X.shape[1])
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     origin = np.nan_to_num(typical_row(MemoryBlocks(X)), posinf=0, neginf=0)
-    return shifted(X, origin) if origin.any() else X, origin
+    return shifted(X, origin).sorted_indices() if origin.any() else X, origin

@@ -15,6 +15,8 @@ from clearfit.blocks import Block, Blocks
 from clearfit.cluster import nearest
 from clearfit.cluster.nearest import FIRST, LABEL, Assignment
 
+ROUNDING = 2e-15  # Of its size: how far the mean of equal rows may lie from them.
+
 Watch = Callable[[float, np.ndarray], bool]  # Sees the inertia and the centres; True stops.
 
 
@@ -150,5 +152,6 @@ def _farthest(
     squares = nearest.measure(block.X, centres, scale)[FIRST]
     squares *= block.weight > 0 if block.weight.size else 1.0
     rows = np.argsort(-squares, kind="stable")[:count]
-    rows = rows[squares[rows] > 0]
-    return ([(squares[rows], dense_rows(block.X, rows, scale))],)
+    far = dense_rows(block.X, rows, scale)
+    is_off = squares[rows] > ROUNDING**2 * (far * far).sum(axis=1)
+    return ([(squares[rows][is_off], far[is_off])],)

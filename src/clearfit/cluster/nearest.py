@@ -1,7 +1,8 @@
 """Distances from rows to centres, and the kernel that keeps each row with its nearest.
 
 Dense rows are compared by direct differences, so a far origin costs no digits. Sparse rows use
-‖x‖² − 2x·c + ‖c‖². Dense columns may first be multiplied by a scale; centres are in those units.
+‖x‖² − 2x·c + ‖c‖² unless that cancels.
+Dense columns may first be multiplied by a scale; centres are in those units.
 
 Most rows keep their centre from one iteration to the next. If a row's second centre is a margin
 farther than its first, it cannot change until centres have moved that much. So each row holds a
@@ -38,6 +39,7 @@ from clearfit.linear.sparse import row_scores
 LABEL, FIRST, SECOND = range(3)  # Of a row's nearest centre; its squared distance; the next one's.
 LEASE = 3
 CALL_PRODUCTS = 1 << 29  # Some tens of milliseconds, so that Ctrl-C is answered.
+CANCELLED = 1e-7  # A sparse distance below this share of ‖x‖² has lost too many digits.
 SAFE_MARGIN = 1 - 1e-9  # Of the second distance, against rounding.
 
 
@@ -120,7 +122,21 @@ def _sparse_distances(X: Csr, count: int, centres: Centres, scratch: Scratch) ->
         row_scores(X, row, centres.values, scratch.tile, i)
         for k in range(len(centres.extra)):
             square = length - 2 * scratch.tile[SCORE, k, i] + centres.extra[k]
-            scratch.tile[SCORE, k, i] = 0.0 if square < 0 else square
+            if square < CANCELLED * length:
+                square = _direct_distance(X, row, centres.values, k, len(centres.extra))
+            scratch.tile[SCORE, k, i] = square
+
+
+@step
+def _direct_distance(X: Csr, row: int, centres: np.ndarray, k: int, count: int) -> float:
+    """The row's columns must be in order."""
+    square, p, end = 0.0, np.int64(X.starts[row]), np.int64(X.starts[row + 1])
+    for j in range(X.shape[1]):
+        apart = centres[j * count + k]
+        if p < end and X.columns[p] == j:
+            apart, p = apart - X.values[p], p + 1
+        square += apart * apart
+    return square
 
 
 @step

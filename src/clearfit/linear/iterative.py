@@ -139,6 +139,8 @@ def store(estimator: Any, result: Fit) -> None:
     estimator.converged_ = result.converged
     if is_stochastic(estimator):
         estimator._stream = result.stream
+    else:
+        vars(estimator).pop("_stream", None)
     rate = getattr(estimator, "learning_rate", None)
     if result.separating:
         names = getattr(estimator, "feature_names_in_", None)

@@ -178,6 +178,8 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         return self
 
     def _problem(self, X: Any, labels: WeightedLabels, offset: Any, n_classes: int) -> Problem:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be given when penalty is 'elasticnet'.")
         ratio = self.l1_ratio or 0.0
         if self.penalty in ("l2", "l1"):
             ratio = float(self.penalty == "l1")

@@ -66,6 +66,10 @@ def smooth_objective(
     if centre is None:
         centred = settings.fit_intercept and settings.precondition
         centre = typical_row(blocks) if centred else np.zeros(blocks.n_columns)
+    elif centre.shape != (blocks.n_columns,):
+        raise ValueError(
+            f"X has {blocks.n_columns} features, but earlier chunks had {len(centre)}."
+        )
     l2, intercept = 0.0 if problem.l1 else problem.l2, bool(settings.fit_intercept)
     return LinearObjective(
         blocks, problem.loss, n_scores, float(totals.sum()), l2, centre, intercept

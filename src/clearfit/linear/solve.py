@@ -8,7 +8,7 @@ import numpy as np
 from clearfit import optim
 from clearfit.linear import hinge
 from clearfit.linear.l1 import ElasticNet, ProximalNewton
-from clearfit.linear.losses import HINGE, SQUARED
+from clearfit.linear.losses import HINGE, SQUARED, SQUARED_HINGE
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.plan import Plan, newton_direction
 from clearfit.linear.problem import Problem, Settings, null_model
@@ -21,7 +21,7 @@ from clearfit.optim.first_order import stable_rate
 from clearfit.optim.line_search import CG_FLATNESS
 from clearfit.optim.preconditioner import Preconditioner
 from clearfit.optim.problem import Objective, Operator
-from clearfit.optim.trail import ROUNDING_GAP
+from clearfit.optim.trail import EXPLODING_GROWTH, ROUNDING_GAP
 
 SOLVERS = ("auto", "newton", "lbfgs", "newton-cg", "bfgs", "cg", "gd", *STOCHASTIC)
 
@@ -75,6 +75,12 @@ class Solver:
         self.stream = epochs.stream
         method = Method(optim.GradientDescent(1.0), epochs.streamed, tol=0.0, monotone=False)
         result = self._descend(self.objective, start, [method], max_iter=1)
+        if self.settings.learning_rate and self.objective.loss in (SQUARED, SQUARED_HINGE):
+            # Each call alone may rise only a little, so compare with a model that is all zeros.
+            at_zero = self.objective(np.zeros(self.objective.size)).value
+            self.stream.worst_at_zero = max(self.stream.worst_at_zero, at_zero)
+            if result.fun > max(EXPLODING_GROWTH * self.stream.worst_at_zero, start.value):
+                result = result._replace(status=Status.DIVERGED)
         return self._unless_diverged(result, epochs.safe_rate)
 
     def _deterministic(self, warm: np.ndarray | None) -> Result:

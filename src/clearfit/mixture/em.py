@@ -3,10 +3,7 @@
     E    r_ik = P(component k | x_i)
     M    π_k = Σᵢ r_ik / N,    μ_k and Σ_k = the mean and covariance of the rows, weighted by r_ik
 
-The likelihood of a component that shrinks onto a few rows has no bound. So no covariance may be
-narrower, in any direction, than FLOOR times the columns' own variances. Raising the eigenvalues
-below that is the exact M step under this constraint, so the likelihood still never falls. An
-explicit `reg_covar` is instead added to the diagonal.
+Covariances are kept above a `Floor`. An explicit `reg_covar` is first added to their diagonals.
 """
 
 from dataclasses import dataclass
@@ -17,10 +14,9 @@ import numpy as np
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
 from clearfit.blocks import Blocks
+from clearfit.mixture.floor import Floor
 
 KINDS = ("full", "tied", "diag", "spherical")
-FLOOR = 1e-8
-LEAST_FLOOR = 1e-14  # Beside an explicit `reg_covar`, where rounding would break a factorisation.
 EMPTY = 1e-15  # A component with less of the weight keeps its place.
 
 
@@ -51,7 +47,8 @@ class EM:
     total_weight: float
     kind: str
     variances: np.ndarray  # Of the columns, with 1 for a constant one.
-    reg_covar: float | None
+    reg_covar: float | None = None
+    floor: Floor | None = None
 
     @property
     def has_matrices(self) -> bool:
@@ -89,33 +86,11 @@ class EM:
 
     def constrained(self, counts: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> Mixture:
         """The nearest mixture of this kind that respects the floor."""
-        weights, variances = counts / counts.sum(), self.variances
+        weights = counts / counts.sum()
         spreads = self.shared(weights, spreads)
-        if self.kind == "spherical":
-            variances = np.full(len(variances), variances.mean())
-        floor = FLOOR if self.reg_covar is None else LEAST_FLOOR
-        if self.has_matrices:
-            spreads, pinched = _floored(spreads, np.sqrt(variances), floor)
-        else:
-            spreads, pinched = (
-                np.maximum(spreads, floor * variances),
-                (spreads < floor * variances).sum(axis=1),
-            )
+        if self.floor is None:
+            return Mixture(weights, means, spreads)
+        spreads, pinched = self.floor.applied(spreads)
         if self.kind == "tied":
             spreads, pinched = spreads.repeat(len(means), axis=0), pinched.repeat(len(means))
         return Mixture(weights, means, spreads, pinched)
-
-
-def _floored(
-    spreads: np.ndarray, scales: np.ndarray, floor: float
-) -> tuple[np.ndarray, np.ndarray]:
-    units = np.outer(scales, scales)
-    try:
-        np.linalg.cholesky(spreads / units - floor * np.eye(len(scales)))
-        return spreads, np.zeros(len(spreads), int)
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(spreads / units)
-    # A wide component's rounding may itself be above the floor.
-    lift = np.maximum(np.maximum(floor, LEAST_FLOOR * values[:, -1:]) - values, 0)
-    raised = (vectors * lift[:, None, :]) @ vectors.swapaxes(1, 2)
-    return spreads + (raised + raised.swapaxes(1, 2)) / 2 * units, np.count_nonzero(lift, axis=1)

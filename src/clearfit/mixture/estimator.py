@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
 from clearfit._estimator.inputs import check_weights, check_X
-from clearfit._gaussians.groups import moments_by_label
 from clearfit.blocks import MemoryBlocks
 from clearfit.mixture import shapes, starts
 from clearfit.mixture.climb import Climb, climb
@@ -51,7 +50,7 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
         take exactly `max_iter` plain EM steps.
     reg_covar : float or None
         A number is added to every variance. None keeps each component wider than 1e-8 of the
-        columns' own variances, and changes nothing else.
+        data's own spread, and changes nothing else.
     max_iter, n_init : int
     init_params : "kmeans", "k-means++", "random" or "random_from_data"
     weights_init, means_init, precisions_init : arrays or None
@@ -141,15 +140,7 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
             1 + X.shape[1] // 8 * (self.covariance_type in ("full", "tied"))
         )
         blocks = MemoryBlocks(X, weight=weight, threads=threads, passes=work)
-        (total,), means, (variances,) = moments_by_label(blocks, 1)
-        em = EM(
-            blocks,
-            total,
-            self.covariance_type,
-            np.where(variances > 0, variances, 1.0),
-            self.reg_covar,
-        )
-        return em, starts.around(em, means)
+        return starts.prepare(blocks, self.covariance_type, self.n_components, self.reg_covar)
 
     def _starts(self, em: EM, whole: Mixture) -> Iterator[Mixture]:
         count, d, kind = self.n_components, len(em.variances), self.covariance_type

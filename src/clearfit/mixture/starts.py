@@ -1,27 +1,34 @@
 """Where EM starts: from k-means in units that the data choose, tried out on a sample.
 
-Standardising hides clusters, because the columns that separate them have the widest spread and
-shrink most. So k-means runs twice, on standardised columns and then in units of the spread within
-clusters: the first run's, or those that single columns show. A short climb from each decides.
+No one choice of units suits all data. Standardising hides the columns that separate clusters, for
+they have the widest spread, and it makes a rare indicator's few rows look far away. So k-means runs
+in each of a few units that differ, and two EM steps from each decide.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from clearfit._gaussians.groups import moments_by_label
+from clearfit.blocks import Blocks
 from clearfit.cluster import seeding
+from clearfit.cluster.lloyd import Run
+from clearfit.mixture import columns
 from clearfit.mixture.climb import Climb, climb
 from clearfit.mixture.em import EM, EMPTY, Mixture
+from clearfit.mixture.floor import GAPPED, LEAST_SHARE, SHARE, Floor, reference_variances
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
 SHARP = 1e-12  # Gaussians with this share of the columns' variance assign rows outright.
 ROWS_PER_COLUMN = 12  # In the sample, for each component with a matrix.
 LEAST_SAMPLE = 4000
+# Other units are worth a try if they change some column's weight against another's this much.
+OTHER_WITHIN, OTHER_UNITS = 1.2, 4.0
 LEAST_WITHIN = 1e-4  # Of a column's variance, when that within clusters sets its units.
-SAME_UNITS = 1.2
-TELLING = 4.0  # A column whose values bunch this much more tightly than another's holds clusters.
-SORTED_ROWS = 1000
+WIDEST_RANGE = 8.0  # Standard deviations: about what a Gaussian sample spans.
+ULP_NOISE = 1e-15  # A column that varies by less than this share of its mean is constant.
 TRIAL_STEPS = 2
 SAMPLE_TOL, SAMPLE_ITERATIONS = 1e-4, 30
 RANDOM_NUDGE = 0.1  # Standard deviations.
@@ -29,12 +36,31 @@ RANDOM_NUDGE = 0.1  # Standard deviations.
 
 def around(em: EM, means: np.ndarray, variances: np.ndarray | None = None) -> Mixture:
     """The mixture of the groups that form when each row joins its nearest mean."""
-    narrow = SHARP * (_units(em) if variances is None else variances)
+    narrow = SHARP * (em.variances if variances is None else variances)
     spreads = np.array([np.diag(narrow) if em.has_matrices else narrow] * len(means))
-    mixture = em.step(Mixture(np.full(len(means), 1 / len(means)), means, spreads))[1]
-    return mixture._replace(
-        spreads=np.maximum(mixture.spreads, spreads, where=spreads > 0, out=mixture.spreads.copy())
-    )
+    return em.step(Mixture(np.full(len(means), 1 / len(means)), means, spreads))[1]
+
+
+def prepare(blocks: Blocks, kind: str, count: int, reg_covar: float | None) -> tuple[EM, Mixture]:
+    """The EM step for these rows, and their single Gaussian."""
+    (total,), means, (variances,) = moments_by_label(blocks, 1)
+    if ((variances > 0) & (variances < 1e-280)).any():
+        raise ValueError("X has a column so small that its squares vanish. Rescale that column.")
+    is_constant = variances <= (ULP_NOISE * means[0]) ** 2
+    variances = np.where(is_constant, np.maximum(means[0] ** 2, 1.0), variances)
+    values = columns.in_order(blocks.glimpse(columns.SORTED_ROWS))
+    reference = np.where(is_constant, variances, reference_variances(values, variances, count))
+    spreads = around(EM(blocks, total, kind, variances), means).spreads
+    if kind == "spherical":
+        reference = np.full_like(
+            variances, np.mean(np.minimum(reference, variances) * ~is_constant) or 1.0
+        )
+        variances = np.full_like(variances, spreads.mean() or 1.0)
+    floor = Floor.of(SHARE if reg_covar is None else LEAST_SHARE, variances, reference, spreads[0])
+    em = EM(blocks, total, kind, variances, reg_covar, floor)
+    spreads = spreads + (reg_covar or 0) * (np.eye(len(variances)) if em.has_matrices else 1)
+    whole = em.constrained(np.ones(1), means, spreads)
+    return em, whole._replace(pinched=np.array([floor.flat]))
 
 
 class Starter:
@@ -55,7 +81,7 @@ class Starter:
             return em.constrained(weights, means + nudges, spreads)
         if method == "random_from_data":
             return around(em, seeding.random_rows(self._sample, count, random))
-        scale = _units(em) ** -0.5
+        scale = em.variances**-0.5
         centres = seeding.greedy_centres(self._sample, count, random, scale)
         if method == "k-means++":
             return around(em, centres / scale)
@@ -70,18 +96,14 @@ class Starter:
         sample, random = self._sample, self._random
         em = replace(self._em, blocks=sample.blocks, total_weight=sample.weight.sum())
         run = seeding.improved(sample, centres, random, scale)
-        starts = [around(em, run.centres / scale)]
-        within = np.maximum(np.average(run.groups.variances, 0, run.groups.weights), LEAST_WITHIN)
-        local = _local_variances(sample.X, self._count) * scale**2
-        local = np.nan_to_num(local, nan=np.nanmax(local, initial=0))  # Constant columns.
-        if local.max() > TELLING * local.min():
-            within = np.maximum((local / local.max()) ** 2, LEAST_WITHIN)  # Squared, to outweigh noise.
-        if em.kind != "spherical" and within.max() > SAME_UNITS * within.min():
-            scale = scale / np.sqrt(within)
+        starts, sizes = [around(em, run.centres / scale)], [np.sort(run.groups.weights)]
+        for variances in () if em.kind == "spherical" else self._other_units(run):
+            scale = variances**-0.5
             centres = seeding.greedy_centres(sample, self._count, random, scale)
             again = seeding.improved(sample, centres, random, scale)
-            if not np.allclose(np.sort(again.groups.weights), np.sort(run.groups.weights), 1e-12):
-                starts.append(around(em, again.centres / scale, scale**-2))
+            if not any(np.allclose(np.sort(again.groups.weights), seen, 1e-12) for seen in sizes):
+                starts.append(around(em, again.centres / scale, variances))
+                sizes.append(np.sort(again.groups.weights))
         best = starts[0]
         if len(starts) > 1:
             best = max(
@@ -93,6 +115,25 @@ class Starter:
         # A component may shrink onto a few heavy rows of a sample, and never open up again.
         return best if len(collapsed(further, self._whole)) else further
 
+    def _other_units(self, standardised: Run) -> Iterator[np.ndarray]:
+        """Variances to measure the columns by. Signs of clusters are squared, to outweigh noise."""
+        variances, X, groups = self._em.variances, self._sample.X, standardised.groups
+        within = np.maximum(np.average(groups.variances, 0, groups.weights), LEAST_WITHIN)
+        if within.max() > OTHER_WITHIN * within.min():
+            yield variances * within
+        values, spans = columns.in_order(X), (X.max(axis=0) - X.min(axis=0).astype(float))
+        tamed = np.maximum((spans / WIDEST_RANGE) ** 2 / variances, 1.0)
+        local = np.minimum(columns.local_variances(values, self._count) / variances, 1.0)
+        bunched = np.where(local > GAPPED, local**2, local * GAPPED)
+        is_varied = values.var(axis=0) > LEAST_WITHIN * variances
+        for shares in (
+            tamed,
+            np.where(np.isnan(local), tamed, bunched),
+            tamed * np.exp(-4 * columns.split_gains(values) * is_varied),
+        ):
+            if shares.max() > OTHER_UNITS * shares.min():
+                yield variances * shares
+
 
 def collapsed(mixture: Mixture, whole: Mixture) -> np.ndarray:
     """The components that are empty, or flat in more directions than the data themselves."""
@@ -102,22 +143,3 @@ def collapsed(mixture: Mixture, whole: Mixture) -> np.ndarray:
 def merit(result: Climb, whole: Mixture) -> tuple[int, float]:
     """A collapsed component's likelihood is as high as the floor lets it be, so it comes second."""
     return -len(collapsed(result.mixture, whole)), result.likelihoods[-1]
-
-
-def _local_variances(X: np.ndarray, count: int) -> np.ndarray:
-    """The typical squared length of a stretch of each column that holds half a cluster's rows.
-
-    A column of a few repeated values gets the length of its smallest step.
-    """
-    values = np.sort(X[:: -(-len(X) // SORTED_ROWS)], axis=0).astype(float)
-    width = max(len(values) // (2 * count), 1)
-    lengths = values[width:] - values[:-width] if len(values) > 1 else values * 0
-    steps = np.where(lengths > 0, lengths, np.inf).min(axis=0)
-    return np.maximum(np.median(lengths, axis=0), np.where(steps < np.inf, steps, np.nan)) ** 2
-
-
-def _units(em: EM) -> np.ndarray:
-    """A spherical model has chosen the user's units."""
-    return (
-        np.full_like(em.variances, em.variances.mean()) if em.kind == "spherical" else em.variances
-    )

@@ -21,6 +21,8 @@ _OTHER_NAMES = {"l-bfgs": "lbfgs", "l-bfgs-b": "lbfgs"}
 # Central differences are most accurate at about the cube root of the rounding error.
 DIFFERENCE_STEP = 6e-6
 ZERO_MINIMUM = 1e-8  # Below this share of its first value, an objective counts as zero.
+FEW_UNKNOWNS = 50  # Up to here a whole Hessian confirms the gap.
+UNBOUNDED = 1e15  # A fall of so many times the first value and gradient.
 LEAST_CURVATURE = 1e-12  # Of the largest, in Newton's matrix at a unit diagonal.
 
 Function = Callable[[np.ndarray], Any]
@@ -62,7 +64,7 @@ def minimize(
         result = descend(
             function,
             start,
-            [_method(name, function, learning_rate, tol)],
+            [_method(name, function, learning_rate, tol, len(start.x))],
             max_iter,
             None if callback is None else lambda point: callback(point.x.copy()),
             floor=ZERO_MINIMUM * abs(start.value),
@@ -70,7 +72,14 @@ def minimize(
         )
         if result.status is Status.DIVERGED and learning_rate is not None:
             raise DivergenceError(learning_rate, stable_rate(learning_rate, result), result.history)
-    return result
+    return result._replace(status=Status.DIVERGED) if _has_run_away(result) else result
+
+
+def _has_run_away(result: Result) -> bool:
+    """Beside a value that has fallen so far, any gap looks small."""
+    loss, slopes = result.history.loss, result.history.grad_norm
+    assert slopes is not None
+    return loss[-1] < -UNBOUNDED * max(abs(loss[0]), slopes[0]) and slopes[-1] > slopes[0] / 1e3
 
 
 class GradientCheck(NamedTuple):
@@ -169,19 +178,22 @@ class _UsersFunction:
         return np.array(self._hess(point.x.copy()), float).reshape(len(point.x), len(point.x))
 
 
-def _method(name: str, function: _UsersFunction, rate: float | None, tol: float) -> Method:
-    newton_cg = NewtonCG(function.hessian_product)
+def _method(
+    name: str, function: _UsersFunction, rate: float | None, tol: float, size: int
+) -> Method:
+    newton, newton_cg = Newton(function.inverse_hessian), NewtonCG(function.hessian_product)
+    confirm = newton if size <= FEW_UNKNOWNS else newton_cg
     if rate is not None:
-        return Method(GradientDescent(rate), full_step, tol, newton_cg, monotone=False)
+        return Method(GradientDescent(rate), full_step, tol, confirm, monotone=False)
     choices: dict[str, tuple[Direction, StepRule]] = {
         "gd": (GradientDescent(), backtracking),
         "cg": (ConjugateGradient(), partial(wolfe, flatness=CG_FLATNESS)),
         "bfgs": (BFGS(), wolfe),
         "lbfgs": (LBFGS(), wolfe),
-        "newton": (Newton(function.inverse_hessian), wolfe),
+        "newton": (newton, wolfe),
         "newton-cg": (newton_cg, wolfe),
     }
-    return Method(*choices[name], tol, newton_cg)
+    return Method(*choices[name], tol, confirm)
 
 
 def _steps(x: np.ndarray) -> np.ndarray:

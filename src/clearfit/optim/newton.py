@@ -44,6 +44,7 @@ class NewtonCG:
         tol: float = 0.0,
     ) -> None:
         self._hessian, self._tol = hessian, tol
+        self._sure = preconditioner is not None  # Without one, bad units can hide the gap.
         self._preconditioner = preconditioner or Preconditioner()
 
     def __call__(self, point: Point) -> Proposal:
@@ -55,7 +56,7 @@ class NewtonCG:
             lambda gained: _forcing(gained / (abs(point.value) or gained), self._tol),
         )
         self._preconditioner.charge(products + 1)
-        return Proposal(step, -0.5 * point.gradient.dot(step))
+        return Proposal(step, -0.5 * point.gradient.dot(step), self._sure)
 
 
 def conjugate_gradients(

@@ -34,7 +34,7 @@ class Kind:
 
 
 _INPUT = "n_features_in_ feature_names_in_?"
-_ITERATIVE = f"{_INPUT} n_iter_ converged_"
+_ITERATIVE = f"{_INPUT} n_iter_ converged_ _stream?"
 _LINEAR = f"coef_ intercept_ {_ITERATIVE}"
 _CLASSIFIER = f"{_LINEAR} classes_ history_"
 _REGRESSOR = f"{_LINEAR} solver_ history_? inference_?"
@@ -90,6 +90,11 @@ KINDS = {
         shapes.of_naive_bayes,
     ),
     "History": Kind("clearfit.optim:History", "loss seconds grad_norm path?"),
+    "Stream": Kind(
+        "clearfit.linear.stochastic:Stream",
+        "centre moments memory random score_size rows updates rate rated_rows filled "
+        "worst_at_zero inherited learned_at",
+    ),
     "FitSums": Kind(
         "clearfit.linear.inference:FitSums",
         "family reason names count rank deviance null_deviance errors robust_errors vif "

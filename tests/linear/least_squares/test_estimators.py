@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import ModelKeeper
 from scipy import sparse, stats
 from sklearn import linear_model
-from sklearn.callback import ScoringMonitor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from clearfit import LinearRegression, PolynomialRegression, Ridge
@@ -138,12 +138,12 @@ def test_other_solver_names_mean_the_closed_form(solver):
 @pytest.mark.parametrize("solver", ["auto", "newton"])
 def test_reports_the_loss_and_a_usable_model(model, solver, capsys):
     X, y = draw()
-    monitor = ScoringMonitor(scoring="neg_mean_squared_error")
+    monitor = ModelKeeper()
     fitted = model(solver=solver, verbose=1).set_callbacks(monitor).fit(X, y[:, 0])
     mse = np.mean((fitted.predict(X) - y[:, 0]) ** 2)
     penalty = getattr(fitted, "alpha", 0) * fitted.coef_ @ fitted.coef_ / len(y)
     assert_allclose(float(capsys.readouterr().err.split()[-1]), mse + penalty)
-    assert_allclose(monitor.get_logs().data[-1]["neg_mean_squared_error"], -mse)
+    assert_allclose(np.mean((monitor.models[-1].predict(X) - y[:, 0]) ** 2), mse)
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge(0), PolynomialRegression(1)], ids=repr)

@@ -7,7 +7,7 @@ not lower the objective is undone and halves it, and one that goes on the same w
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -48,6 +48,7 @@ PATIENCE = 30  # Against noise, a first epoch of t batches lowers its rate by âˆ
 STREAM_PATIENCE = 4  # and a stream by the same after t batches.
 STREAM_WARM_UP = 30  # Its rate rises over this many rows, while the columns' scales are unsure.
 GROWTH, SHRINK = 1.5, 0.8  # Of the rate, after an epoch that goes on or turns back.
+WIDENED = 2.0
 HALVINGS = 30
 _STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
 
@@ -66,6 +67,10 @@ class Stream:
     rate: float = 0.0  # The safe rate,
     rated_rows: int = 0  # and the rows seen when it was found.
     filled: bool = True
+    worst_at_zero: float = 0.0  # The highest loss that a model of zeros had on any chunk.
+    inherited: bool = False  # The coefficients came from rows that the stream never saw.
+    # For each column, the inverse scale at which its coefficients were learned. Empty at first.
+    learned_at: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 class Epochs:
@@ -74,9 +79,18 @@ class Epochs:
     ) -> None:
         self._objective, self._settings, blocks = objective, settings, objective.blocks
         self._method = METHODS[settings.solver]
-        self.stream = stream = stream or _new_stream(objective, settings, start)
-        stream.moments = stream.moments + column_moments(objective)
+        self.stream = stream = stream or _new_stream(
+            objective, settings, bool(start.x[: -objective.n_scores].any())
+        )
+        earlier = stream.moments
+        stream.moments = earlier + column_moments(objective)
         stream.rows += blocks.n_rows
+        self._earlier_means = earlier[0] / (earlier[0, -1] or 1.0)
+        if objective.loss is SQUARED:  # The root of the mean loss that rows have on arrival.
+            share = blocks.n_rows / stream.rows
+            stream.score_size = math.hypot(
+                math.sqrt(1 - share) * stream.score_size, math.sqrt(share * start.value)
+            )
         self.scaling = identity(objective)
         if settings.precondition:
             self.scaling = standardiser(objective, stream.moments, centred=stream.filled)
@@ -90,12 +104,12 @@ class Epochs:
     def safe_rate(self) -> float:
         stream = self.stream
         if stream.rows >= 2 * stream.rated_rows:
-            about = self._method, self._settings.momentum, self._batch_size, stream.score_size
+            about = self._method, self._settings.momentum, self._batch_size
             stream.rate, stream.rated_rows = (
                 safe_rate(self._objective, self.scaling, *about),
                 stream.rows,
             )
-        return stream.rate
+        return stream.rate * (stream.score_size if self._method == batches.ADAM else 1.0)
 
     def __call__(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
         if (rate := self._settings.learning_rate) is not None:
@@ -117,10 +131,10 @@ class Epochs:
 
     def streamed(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
         """One pass over new rows. Their loss may rise a little: the model also serves the old."""
+        point, stream = self._rescaled(objective, point), self.stream
         if self._settings.learning_rate is not None:
             return self(objective, point, _)
-        stream = self.stream
-        share = stream.rows / (stream.rows + STREAM_WARM_UP)
+        share = (stream.rows / (stream.rows + STREAM_WARM_UP)) ** (4 if stream.inherited else 1)
         share /= math.sqrt(1 + stream.updates / STREAM_PATIENCE)
         for _halving in range(HALVINGS):
             there = objective(self._epoch(point, share * self.safe_rate(), falling=True))
@@ -129,6 +143,30 @@ class Epochs:
             share /= 2
             self._forget()
         return point
+
+    def _rescaled(self, objective: Objective, point: Point) -> Point:
+        """Shrink the coefficients of columns that proved wider than they seemed, if that helps.
+
+        While a column hardly varies, noise gives it a huge coefficient in the user's units.
+        """
+        stream, now = self.stream, self.scaling.inverse_scales
+        then = (
+            np.where(stream.learned_at > 0, stream.learned_at, now)
+            if stream.learned_at.size
+            else now
+        )
+        widened, stream.learned_at = now * WIDENED < then, np.maximum(then, now)
+        if not widened.any():
+            return point
+        theta = point.x.reshape(self._objective.shape)
+        cut = theta * np.where(widened, 1 - now / np.where(widened, then, 1), 0)[:, None]
+        cut[-1] = -(self._earlier_means @ cut) * self._objective.fit_intercept
+        shrunk = objective((theta - cut).ravel())
+        if not shrunk.value < point.value:
+            return point
+        stream.learned_at = np.where(widened, now, stream.learned_at)
+        stream.memory[0] *= ~widened[:, None]
+        return shrunk
 
     def _forget(self) -> None:
         """Drop the momentum of an epoch that is undone."""
@@ -142,7 +180,7 @@ class Epochs:
         rule = Rule(
             self._method,
             float(self._settings.momentum),
-            ADAM_EPSILON * (stream.score_size if self._settings.precondition else 1.0),
+            ADAM_EPSILON * ((stream.score_size or 1.0) if self._settings.precondition else 1.0),
             int(self._batch_size),
             stream.moments[0, -1] / stream.rows,
             objective.l2 / stream.moments[0, -1],
@@ -192,7 +230,7 @@ class Epochs:
         return Order(int(stream.random.randint(runs)) * run, visits)
 
 
-def _new_stream(objective: LinearObjective, settings: Settings, start: Point) -> Stream:
+def _new_stream(objective: LinearObjective, settings: Settings, inherited: bool) -> Stream:
     blocks = objective.blocks
     density = blocks.n_entries / (blocks.n_rows * blocks.n_columns)
     return Stream(
@@ -200,6 +238,7 @@ def _new_stream(objective: LinearObjective, settings: Settings, start: Point) ->
         np.zeros((2, objective.shape[0])),
         np.zeros((2, *objective.shape)),
         np.random.RandomState(check_random_state(settings.random_state).randint(2**31 - 1)),
-        math.sqrt(start.value) or 1.0 if objective.loss is SQUARED else 1.0,
+        score_size=1.0,
+        inherited=inherited,
         filled=blocks.n_columns <= FILLED_COLUMNS or density >= FILLED_DENSITY,
     )

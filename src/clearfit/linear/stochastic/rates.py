@@ -25,9 +25,8 @@ def safe_rate(
     method: int,
     beta: float,
     batch_size: int,
-    score_size: float,
 ) -> float:
-    """`score_size` is how large scores will have to be: 1, or a quantity's standard deviation."""
+    """Adam's is for scores of about 1, and scales with them."""
     rows = objective.blocks.glimpse(GLIMPSED_ROWS)
     shift, scales = objective.centre + scaling.means[:-1], scaling.inverse_scales[:-1]
     A = (
@@ -38,7 +37,7 @@ def safe_rate(
     lengths = (A * A).sum(axis=1) + 1
     length = (lengths @ lengths) / lengths.sum()
     if method == ADAM:
-        return ADAM_SHARE * score_size * math.sqrt(min(batch_size / length, 1) / length)
+        return ADAM_SHARE * math.sqrt(min(batch_size / length, 1) / length)
     v, largest = np.sqrt(lengths), 1.0
     for _ in range(POWER_ITERATIONS):
         v = v / np.linalg.norm(v)
