@@ -90,6 +90,13 @@ def test_one_run_finds_49_clusters_on_a_grid(seed, each, spread):
     assert adjusted_rand_score(truth, KMeans(49, random_state=seed).fit(X).labels_) > 0.999
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_clusters_closer_to_each_other_than_their_own_rows_are_in_100_columns(seed):
+    centres = np.random.default_rng(seed).normal(0, 0.8, (12, 100))
+    X, truth = make_blobs(6000, centers=centres, random_state=seed)
+    assert adjusted_rand_score(truth, KMeans(12, random_state=seed).fit(X).labels_) > 0.999
+
+
 @both_storages
 def test_a_far_cluster_of_three_rows_among_300_000(storage):
     X, truth = make_blobs(300_000, centers=[[0, 0], [20, 0]], random_state=0)

@@ -74,8 +74,10 @@ def reloaded(tmp_path):
 
 def contents(value):
     if dataclasses.is_dataclass(value) or hasattr(value, "get_n_splits"):
-        return vars(value)
-    return value
+        return {name: contents(part) for name, part in vars(value).items()}
+    if isinstance(value, list):
+        return [contents(part) for part in value]
+    return value.get_state() if isinstance(value, np.random.RandomState) else value
 
 
 @pytest.mark.parametrize(("estimator", "y"), FITS, ids=lambda each: type(each).__name__)

@@ -19,6 +19,7 @@ ROW_WORK = 24  # An exponential and a logarithm.
 SPARSE_ENTRY_WORK = 6
 # Each block makes sums as long as a row, so it should hold this many times more entries.
 MIN_ENTRIES_PER_COLUMN = 24
+CHOICE_ROWS = 1 << 15  # Sampled at a time: fresh pages for all rows would cost as much as a pass.
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fractional part, times 2^64.
 
@@ -52,8 +53,11 @@ class MemoryBlocks:
         return map_reduce(lambda block: task(block, *args), self._blocks, add_sums, self.threads)
 
     def sample(self, rates: np.ndarray) -> "MemoryBlocks":
-        chosen = np.empty(self.n_rows, np.int64)  # Only the pages that are written cost memory.
-        chosen = chosen[: _choose(self._y, self._weight, rates, chosen)]
+        room, parts = np.empty(min(self.n_rows, CHOICE_ROWS), np.int64), []
+        for start in range(0, self.n_rows, len(room)):
+            stop = min(start + len(room), self.n_rows)
+            parts.append(room[: _choose(self._y, self._weight, rates, start, stop, room)].copy())
+        chosen = np.concatenate(parts)
         y = self._y[chosen] if self._y.size else NO_VALUES
         weight = (1 / rates)[
             y.astype(np.intp) if len(rates) > 1 else np.zeros(len(chosen), np.intp)
@@ -120,10 +124,12 @@ def add_sums(sums: Sums, more: Sums) -> Sums:
 
 
 @kernel
-def _choose(y: np.ndarray, weight: np.ndarray, rates: np.ndarray, chosen: np.ndarray) -> int:
+def _choose(
+    y: np.ndarray, weight: np.ndarray, rates: np.ndarray, start: int, stop: int, chosen: np.ndarray
+) -> int:
     """Multiples of the golden ratio, modulo 1, spread evenly and share no period with the rows."""
-    count, position = 0, np.uint64(0)
-    for i in range(len(chosen)):
+    count, position = 0, np.uint64(start) * _GOLDEN_RATIO
+    for i in range(np.uint64(start), np.uint64(stop)):
         position += _GOLDEN_RATIO
         chance = rates[np.uint32(y[i] if len(rates) > 1 else 0.0)]
         chance *= weight[i] if len(weight) else 1.0

@@ -65,7 +65,7 @@ class KMeans(
     ----------
     n_clusters : int
     init : "k-means++", "random", array of shape (n_clusters, d), or function
-        "k-means++" goes on to swap badly placed centres, so one start is usually enough.
+        "k-means++" goes on to move badly placed centres, so one start is usually enough.
     n_init : "auto" or int
         "auto" is one start, or ten for "random" and a function. An array is always one.
     max_iter : int

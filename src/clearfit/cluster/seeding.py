@@ -4,8 +4,9 @@
    the best of a few rows drawn in proportion to their squared distance from the centres so far.
 2. Add the rows that lie farther from those centres than any row of the sample does. A small
    cluster that the sample missed is among them.
-3. Run Lloyd's iteration on the sample. While moving some centre to some row lowers the inertia, do
-   that and run it again. This mends two centres in one cluster and one centre for two.
+3. Run Lloyd's iteration on the sample. Then split the worst clusters, run it, remove the least
+   useful centres, and run it again, for as long as that helps (Fritzke's "breathing"). This mends
+   two centres in one cluster and one centre for two.
 """
 
 import math
@@ -20,8 +21,9 @@ from clearfit.cluster.nearest import FIRST, measure
 
 ROWS_PER_CENTRE = 64
 LEAST_SAMPLE = 2000
-CANDIDATES = 24  # Rows tried in each round of swaps.
-WORTHWHILE = 1e-4  # The share of the inertia that a swap must save.
+BREATH = 3  # Clusters split at once; one fewer after each try that does not help.
+WORTHWHILE = 1e-3  # The share of the inertia that a try must save.
+NUDGE = 0.01  # Of the way from a centre to one of its rows, where its new twin starts.
 SAMPLE_TOL, SAMPLE_ITERATIONS = 1e-4, 30
 
 
@@ -96,34 +98,50 @@ def improved(
     scale: np.ndarray | None = None,
 ) -> Run:
     """Step 3."""
-    for _ in range(len(centres)):
-        run = lloyd(sample.blocks, centres, SAMPLE_TOL, SAMPLE_ITERATIONS, scale)
-        if (
-            len(centres) == 1
-            or (centres := _swapped(sample, run.centres, random, scale)) is run.centres
-        ):
-            break
-    return run
+
+    def settle(centres: np.ndarray) -> Run:
+        return lloyd(sample.blocks, centres, SAMPLE_TOL, SAMPLE_ITERATIONS, scale)
+
+    best, count = settle(centres), len(centres)
+    breath = min(BREATH, count - 1, len(sample.weight) - count)
+    while breath > 0 and best.losses[-1] > 0:
+        more = settle(_split(sample, best.centres, breath, random, scale)).centres
+        run = settle(_thinned(sample, more, count, scale))
+        if run.losses[-1] < (1 - WORTHWHILE) * best.losses[-1]:
+            best = run
+        else:
+            breath -= 1
+    return best
 
 
-def _swapped(
-    sample: Sample, centres: np.ndarray, random: np.random.RandomState, scale: np.ndarray | None
+def _split(
+    sample: Sample,
+    centres: np.ndarray,
+    count: int,
+    random: np.random.RandomState,
+    scale: np.ndarray | None,
 ) -> np.ndarray:
-    """The centres after the best swap, or the same array if none is worthwhile."""
-    rows, weight = sample.rows, sample.weight
-    label, first, second = measure(rows, centres, scale)
-    tries = dense_rows(rows, _draw(weight * first, CANDIDATES, random), scale)
-    squares = measure(rows, tries, scale, to_all=True)
-    kept = np.minimum(squares, first[:, None])
-    orphaned = np.minimum(squares, second[:, None], out=squares) - kept
-    members = sparse.csc_array(
-        (weight, label.astype(np.intp), np.arange(len(weight) + 1)), (len(centres), len(weight))
+    """The centres, and a twin for each of the `count` with the most inertia."""
+    label, first, _ = measure(sample.rows, centres, scale)
+    errors = sample.weight * first
+    worst = np.argsort(-np.bincount(label.astype(np.intp), errors, len(centres)), kind="stable")[
+        :count
+    ]
+    towards = dense_rows(
+        sample.rows, [_draw(errors * (label == k), 1, random)[0] for k in worst], scale
     )
-    inertias = weight @ kept + members @ orphaned
-    old, new = np.unravel_index(inertias.argmin(), inertias.shape)
-    if not inertias[old, new] < (1 - WORTHWHILE) * (weight @ first):
-        return centres
-    return np.vstack([centres[:old], tries[new], centres[old + 1 :]])
+    return np.vstack([centres, centres[worst] + NUDGE * (towards - centres[worst])])
+
+
+def _thinned(
+    sample: Sample, centres: np.ndarray, count: int, scale: np.ndarray | None
+) -> np.ndarray:
+    """Remove, one at a time, the centre whose rows lose least by going to their second."""
+    while len(centres) > count:
+        label, first, second = measure(sample.rows, centres, scale)
+        losses = np.bincount(label.astype(np.intp), sample.weight * (second - first), len(centres))
+        centres = np.delete(centres, losses.argmin(), axis=0)
+    return centres
 
 
 def _draw(chances: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:

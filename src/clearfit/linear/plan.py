@@ -29,7 +29,9 @@ DIAGONAL_COST = 3.0
 SLOW_PASSES, SLOW_COSTS = 8.0, 2.0
 
 SAMPLE_COST = 0.5
-LEAST_ROWS_PER_UNKNOWN = 12  # A sample's Hessian is then right within a factor of two.
+ROWS_PER_UNKNOWN = 12  # A sample's Hessian is then right within a factor of two,
+LEAST_ROWS_PER_UNKNOWN = 4  # and then of four.
+MOST_ROWS_PER_UNKNOWN = 1500  # More would not save a pass.
 START_ROWS_PER_UNKNOWN = 40
 LEAST_SAMPLE = 4000
 FAITHFUL = 3.0  # A sample is dropped if it misjudges a column's curvature by more than this factor.
@@ -138,13 +140,14 @@ class Plan:
         return curvature.exact_work(self.objective, rows) / self._pass
 
     def _rows_worth_sampling(self) -> int:
-        """All rows, if a sample would be more than a quarter of them."""
+        """A sample is a copy, so it has at most a fifth of the rows; if that is too few, all."""
         n_rows = self.objective.blocks.n_rows
         if n_rows < 4 * LEAST_SAMPLE:
             return n_rows
         rows = n_rows * min(SAMPLE_COST / self._exact_cost(n_rows), 1 / 16)
-        rows = max(rows, LEAST_ROWS_PER_UNKNOWN * self.objective.size, LEAST_SAMPLE)
-        return int(rows) if rows <= n_rows / 4 else n_rows
+        rows = min(rows, MOST_ROWS_PER_UNKNOWN * self.objective.size)
+        rows = min(max(rows, ROWS_PER_UNKNOWN * self.objective.size, LEAST_SAMPLE), n_rows / 5)
+        return int(rows) if rows >= LEAST_ROWS_PER_UNKNOWN * self.objective.size else n_rows
 
 
 def has_far_outliers(objective: LinearObjective, point: Point) -> bool:

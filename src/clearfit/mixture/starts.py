@@ -30,6 +30,7 @@ LEAST_WITHIN = 1e-4  # Of a column's variance, when that within clusters sets it
 WIDEST_RANGE = 8.0  # Standard deviations: about what a Gaussian sample spans.
 ULP_NOISE = 1e-15  # A column that varies by less than this share of its mean is constant.
 TRIAL_STEPS = 2
+TIE = 1e-6  # The first of equally likely starts wins, or rounding would order the components.
 SAMPLE_TOL, SAMPLE_ITERATIONS = 1e-4, 30
 RANDOM_NUDGE = 0.1  # Standard deviations.
 
@@ -106,9 +107,11 @@ class Starter:
                 sizes.append(np.sort(again.groups.weights))
         best = starts[0]
         if len(starts) > 1:
-            best = max(
-                starts, key=lambda start: merit(climb(em, start, 0, TRIAL_STEPS), self._whole)
-            )
+            merits = [merit(climb(em, start, 0, TRIAL_STEPS), self._whole) for start in starts]
+            sound, highest = max(merits)
+            best = starts[
+                next(at for at, each in enumerate(merits) if each >= (sound, highest - TIE))
+            ]
         if not accelerate or len(sample.weight) >= self._em.blocks.n_rows:
             return best
         further = climb(em, best, SAMPLE_TOL, SAMPLE_ITERATIONS).mixture
