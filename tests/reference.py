@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp, softmax
+from sklearn.callback import FitCallback
 
 
 def draw(seed, rows=300, columns=5, classes=2):
@@ -62,7 +63,7 @@ def gap(model, X, y, optimum, C=1.0, weight=None):
     return reached / summed_objective(X, y, *optimum, C, weight) - 1
 
 
-class ModelKeeper:
+class ModelKeeper(FitCallback):
     """A scikit-learn callback that keeps each iteration's model, and stops after `limit`."""
 
     def __init__(self, limit=None):
