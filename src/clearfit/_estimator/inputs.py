@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from clearfit._runtime.pool import cores
 from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
 
+LEAST_SQUARE = 1e-280  # Below this, sums of a column's squares begin to underflow.
 SMALL_LABELS = 4096  # Whole numbers below this are counted, not sorted.
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -67,6 +68,10 @@ def refuse_not_finite(estimator: Any, X: Any) -> NoReturn:
         f"X holds values as large as {abs(X).max():.3g}, and sums of them overflow. "
         "Rescale those columns."
     )
+
+
+def refuse_vanishing_column() -> NoReturn:
+    raise ValueError("X has a column so small that its squares vanish. Rescale that column.")
 
 
 def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = False) -> Labels:

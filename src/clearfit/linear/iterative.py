@@ -15,7 +15,7 @@ from clearfit._estimator.fitting import Report, running, warn
 from clearfit.linear import separation
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Problem, Settings, smooth_objective
-from clearfit.linear.solve import SOLVERS, STOCHASTIC, Solver
+from clearfit.linear.solve import RISE, SOLVERS, STOCHASTIC, Solver
 from clearfit.linear.stochastic import Stream
 from clearfit.optim import DivergenceError, History, Point, Result, Status
 
@@ -37,7 +37,6 @@ RULES = {
     "n_jobs": rules.JOBS,
     "fit_intercept": rules.FLAG,
 }
-RISE = 1e-9  # Of the first loss: more than rounding.
 UNFINISHED = (Status.MAX_ITER, Status.STALLED)
 _OTHER_NAMES = {"newton-cholesky": "newton"}
 

@@ -37,7 +37,7 @@ def _is_unset(value: Any) -> bool:
 _RULES = {
     "Cs": rules.Rule(
         "a count, or a list of numbers above 0",
-        lambda value: (rules.COUNT.holds(value) and value) or _all(rules.POSITIVE, value),
+        lambda value: rules.AT_LEAST_ONE.holds(value) or _all(rules.POSITIVE, value),
     ),
     "l1_ratios": rules.Rule(
         "None or a list of numbers from 0 to 1",

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from clearfit import optim
+from clearfit._estimator.inputs import LEAST_SQUARE, refuse_vanishing_column
 from clearfit.linear import hinge
 from clearfit.linear.l1 import ElasticNet, ProximalNewton
 from clearfit.linear.losses import HINGE, SQUARED, SQUARED_HINGE
@@ -25,7 +26,7 @@ from clearfit.optim.trail import EXPLODING_GROWTH, ROUNDING_GAP
 
 SOLVERS = ("auto", "newton", "lbfgs", "newton-cg", "bfgs", "cg", "gd", *STOCHASTIC)
 
-LEAST_CURVATURE = 1e-280
+RISE = 1e-9  # Of the first loss: more than rounding.
 ZERO_LOSS = 1e-14  # Below this share of the null model's loss, a fit counts as exact.
 
 
@@ -162,11 +163,9 @@ class Solver:
         if (
             smooth
             and self.problem.is_plain
-            and point.gradient[point.curvature < LEAST_CURVATURE].any()
+            and point.gradient[point.curvature < LEAST_SQUARE].any()
         ):
-            raise ValueError(
-                "X has a column so small that its squares vanish. Rescale that column."
-            )
+            refuse_vanishing_column()
         return point
 
     def _descend(
@@ -192,4 +191,4 @@ class Solver:
 
 def _ends_rising(result: Result) -> bool:
     loss = result.history.loss
-    return loss[-1] > loss[0] * (1 + 1e-9) and loss[-1] > result.previous.value
+    return loss[-1] > loss[0] * (1 + RISE) and loss[-1] > result.previous.value

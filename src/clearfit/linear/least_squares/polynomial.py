@@ -15,7 +15,6 @@ from clearfit.linear.least_squares.closed_form import Data
 from clearfit.linear.least_squares.moments import Solution
 from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
 
-_DEGREE = rules.Rule("a whole number from 1", lambda value: rules.COUNT.holds(value) and value)
 _OF_THE_CLOSED_FORM = ("shift_", "scale_", "shifted_coef_")
 
 # A summary works on plain powers in doubles, and needs to keep a few of their digits.
@@ -53,7 +52,7 @@ class PolynomialRegression(LeastSquares):
         plain powers far from zero cancel. The last four come from the closed form only.
     """
 
-    _rules = RULES | {"degree": _DEGREE, "alpha": ALPHA}
+    _rules = RULES | {"degree": rules.AT_LEAST_ONE, "alpha": ALPHA}
 
     def __init__(
         self,

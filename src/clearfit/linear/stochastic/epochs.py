@@ -7,7 +7,7 @@ not lower the objective is undone and halves it, and one that goes on the same w
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -48,7 +48,7 @@ PATIENCE = 30  # Against noise, a first epoch of t batches lowers its rate by âˆ
 STREAM_PATIENCE = 4  # and a stream by the same after t batches.
 STREAM_WARM_UP = 30  # Its rate rises over this many rows, while the columns' scales are unsure.
 GROWTH, SHRINK = 1.5, 0.8  # Of the rate, after an epoch that goes on or turns back.
-WIDENED = 2.0
+WIDENED = 2.0  # A column that proves this many times wider may have its coefficient cut.
 HALVINGS = 30
 _STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
 
@@ -62,6 +62,7 @@ class Stream:
     memory: np.ndarray  # Momentum's and Adam's, (2, d + 1, K).
     random: np.random.RandomState
     score_size: float
+    learned_at: np.ndarray  # The inverse scale at which each column was learned; 0 until then.
     rows: int = 0
     updates: int = 0
     rate: float = 0.0  # The safe rate,
@@ -69,8 +70,6 @@ class Stream:
     filled: bool = True
     worst_at_zero: float = 0.0  # The highest loss that a model of zeros had on any chunk.
     inherited: bool = False  # The coefficients came from rows that the stream never saw.
-    # For each column, the inverse scale at which its coefficients were learned. Empty at first.
-    learned_at: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 class Epochs:
@@ -150,11 +149,7 @@ class Epochs:
         While a column hardly varies, noise gives it a huge coefficient in the user's units.
         """
         stream, now = self.stream, self.scaling.inverse_scales
-        then = (
-            np.where(stream.learned_at > 0, stream.learned_at, now)
-            if stream.learned_at.size
-            else now
-        )
+        then = np.where(stream.learned_at > 0, stream.learned_at, now)
         widened, stream.learned_at = now * WIDENED < then, np.maximum(then, now)
         if not widened.any():
             return point
@@ -239,6 +234,7 @@ def _new_stream(objective: LinearObjective, settings: Settings, inherited: bool)
         np.zeros((2, *objective.shape)),
         np.random.RandomState(check_random_state(settings.random_state).randint(2**31 - 1)),
         score_size=1.0,
+        learned_at=np.zeros(objective.shape[0]),
         inherited=inherited,
         filled=blocks.n_columns <= FILLED_COLUMNS or density >= FILLED_DENSITY,
     )
