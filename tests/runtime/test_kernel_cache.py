@@ -58,6 +58,13 @@ def test_a_change_to_a_callee_in_another_file_recompiles(package):
     assert run(SCRIPT, package.parent) == "compiling 2"
 
 
+def test_a_change_anywhere_in_the_runtime_recompiles(package):
+    assert run(SCRIPT, package.parent) == "compiling 1"
+    with (package / "_runtime" / "simd" / "kinds.py").open("a", encoding="utf-8") as file:
+        file.write("# changed\n")
+    assert run(SCRIPT, package.parent) == "compiling 1"
+
+
 def test_works_with_no_writable_folder(package):
     blocked = package / "__pycache__"
     blocked.touch()  # A file where each folder would go; permissions do not stop an administrator.

@@ -84,9 +84,14 @@ class _KernelCache(caching.FunctionCache):
 
 @cache
 def _compiled_source_digest() -> str:
-    """A hash of every module that defines a part of some kernel."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = (text for text in sources if b"@step" in text or b"@intrinsic" in text)
+    """A hash of the runtime, and of every other module that defines a part of some kernel."""
+    runtime = Path(__file__).parent
+    sources = ((path, path.read_bytes()) for path in sorted(runtime.parent.rglob("*.py")))
+    compiled = (
+        text
+        for path, text in sources
+        if runtime in path.parents or b"@step" in text or b"@intrinsic" in text
+    )
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
