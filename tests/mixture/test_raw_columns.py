@@ -65,3 +65,16 @@ def test_start_and_end_times_keep_their_short_duration(kind):
         assert np.sqrt([1, -1] @ covariance @ [1, -1]) == pytest.approx(np.diff(X).std(), rel=0.02)
     else:
         np.testing.assert_allclose(covariance, X.var(axis=0))
+
+
+@seeds
+def test_noise_that_splits_the_rows_as_evenly_as_the_clusters_do(kind, seed):
+    rng, truth = np.random.default_rng(seed), np.arange(1000) % 2
+    half = rng.normal(size=(1000, 1)) + 0.3 * rng.normal(size=(1000, 6))
+    telling = rng.normal(size=1000) + 14 * truth
+    X = np.c_[np.tile(telling, 2), np.vstack([half, -half])]
+    if kind == "full":  # A diagonal model rightly prefers to explain the correlated noise.
+        assert agreement(np.tile(truth, 2), X, kind, seed) > 0.99
+    else:
+        model = GaussianMixture(2, covariance_type=kind, random_state=seed).fit(X)
+        np.testing.assert_allclose(model.weights_, 0.5, atol=1e-3)

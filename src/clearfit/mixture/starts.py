@@ -30,6 +30,7 @@ OTHER_WITHIN, OTHER_UNITS = 1.2, 4.0
 LEAST_WITHIN = 1e-4  # Of a column's variance, when that within clusters sets its units.
 WIDEST_RANGE = 8.0  # Standard deviations: about what a Gaussian sample spans.
 ULP_NOISE = 1e-15  # A column that varies by less than this share of its mean is constant.
+SAME_MEAN = 1e-6  # Standard deviations.
 TRIAL_STEPS = 2
 TIE = 1e-6  # The first of equally likely starts wins, or rounding would order the components.
 SAMPLE_TOL, SAMPLE_ITERATIONS = 1e-4, 30
@@ -98,14 +99,14 @@ class Starter:
         sample, random = self._sample, self._random
         em = replace(self._em, blocks=sample.blocks, total_weight=sample.weight.sum())
         run = seeding.improved(sample, centres, random, scale)
-        starts, sizes = [around(em, run.centres / scale)], [np.sort(run.groups.weights)]
+        starts, tried = [around(em, run.centres / scale)], [run.centres / scale]
         for variances in () if em.kind == "spherical" else self._other_units(run):
             scale = variances**-0.5
             centres = seeding.greedy_centres(sample, self._count, random, scale)
-            again = seeding.improved(sample, centres, random, scale)
-            if not any(np.allclose(np.sort(again.groups.weights), seen, 1e-12) for seen in sizes):
-                starts.append(around(em, again.centres / scale, variances))
-                sizes.append(np.sort(again.groups.weights))
+            means = seeding.improved(sample, centres, random, scale).centres / scale
+            if not any(same_means(means, seen, variances) for seen in tried):
+                starts.append(around(em, means, variances))
+                tried.append(means)
         best = starts[0]
         if len(starts) > 1:
             merits = [merit(climb(em, start, 0, TRIAL_STEPS), self._whole) for start in starts]
@@ -137,6 +138,12 @@ class Starter:
         ):
             if shares.max() > OTHER_UNITS * shares.min():
                 yield variances * shares
+
+
+def same_means(first: np.ndarray, second: np.ndarray, variances: np.ndarray) -> bool:
+    """In any order. Clusters of the same sizes need not be the same clusters."""
+    apart = np.sort(first, axis=0) - np.sort(second, axis=0)
+    return bool((apart**2 <= SAME_MEAN**2 * variances).all())
 
 
 def collapsed(mixture: Mixture, whole: Mixture) -> np.ndarray:
