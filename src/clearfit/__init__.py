@@ -12,13 +12,21 @@ if TYPE_CHECKING:
     from clearfit.linear.svc import LinearSVC
     from clearfit.mixture.estimator import GaussianMixture
     from clearfit.naive_bayes.gaussian import GaussianNB
+    from clearfit.neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
     from clearfit.persistence import load, save
+    from clearfit.svm.estimator import SVC
+    from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 __version__ = "0.1.0.dev0"
 __all__ = [
+    "SVC",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "GaussianMixture",
     "GaussianNB",
     "KMeans",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
@@ -31,6 +39,11 @@ __all__ = [
 
 # Imported on first use, so that `clearfit --help` loads neither Numba nor scikit-learn.
 _HOMES = {
+    "DecisionTreeClassifier": "clearfit.tree.estimators",
+    "DecisionTreeRegressor": "clearfit.tree.estimators",
+    "KNeighborsClassifier": "clearfit.neighbors.estimators",
+    "KNeighborsRegressor": "clearfit.neighbors.estimators",
+    "SVC": "clearfit.svm.estimator",
     "GaussianMixture": "clearfit.mixture.estimator",
     "GaussianNB": "clearfit.naive_bayes.gaussian",
     "KMeans": "clearfit.cluster.kmeans",

@@ -48,7 +48,7 @@ def warn(warning: Warning) -> None:
 
 
 @contextmanager
-def running(estimator: Any, X: Any) -> Iterator[int]:
+def running(estimator: Any, X: Any, *, allow_nan: bool = False) -> Iterator[int]:
     """Yield the number of threads. Overflow shows in results, and raises FloatingPointError."""
     try:
         with cores(estimator.n_jobs) as threads, np.errstate(all="ignore"):
@@ -56,7 +56,7 @@ def running(estimator: Any, X: Any) -> Iterator[int]:
         return
     except FloatingPointError:
         pass
-    refuse_not_finite(estimator, X)
+    refuse_not_finite(estimator, X, allow_nan=allow_nan)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ the model then calls `refuse_not_finite`.
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from scipy.sparse import issparse
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import validate_data
 
@@ -61,9 +62,26 @@ def check_X(
         return c_ordered(X, dtype, threads)
 
 
-def refuse_not_finite(estimator: Any, X: Any) -> NoReturn:
+def canonical(X: Any) -> Any:
+    """Checked X, with a sparse row's columns ascending and none repeated."""
+    if isinstance(X, np.ndarray) or X.has_canonical_format:
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
+
+
+def require_finite(X: Any) -> None:
+    """For a model with no pass over X that would show a NaN. Call it inside `running`."""
+    if not np.isfinite(X if isinstance(X, np.ndarray) else X.data).all():
+        raise FloatingPointError
+
+
+def refuse_not_finite(estimator: Any, X: Any, *, allow_nan: bool = False) -> NoReturn:
     """Explain why a pass over X gave NaN or infinity."""
-    assert_all_finite(X, input_name="X", estimator_name=type(estimator).__name__)
+    assert_all_finite(
+        X, allow_nan=allow_nan, input_name="X", estimator_name=type(estimator).__name__
+    )
     raise ValueError(
         f"X holds values as large as {abs(X).max():.3g}, and sums of them overflow. "
         "Rescale those columns."
@@ -94,6 +112,17 @@ def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = Fals
     return labels
 
 
+def check_label_columns(estimator: Any, y: Any, n_rows: int, *, warn: bool = True) -> list[Labels]:
+    """For a y with one label in each row, or several."""
+    if issparse(y):
+        raise TypeError("Sparse data was passed for y, but dense data is required.")
+    if y is not None and not hasattr(y, "ndim"):
+        y = np.asarray(y)
+    if y is None or y.ndim != 2 or (warn and y.shape[1] == 1) or not y.shape[1]:
+        return [check_labels(estimator, y, n_rows)]
+    return [check_labels(estimator, column, n_rows) for column in np.asarray(y).T]
+
+
 def check_chunk_labels(estimator: Any, y: Any, n_rows: int, classes: Any) -> Labels:
     """For `partial_fit`: a chunk's labels among all the classes."""
     if getattr(estimator, "class_weight", None) == "balanced":
@@ -114,6 +143,27 @@ def check_chunk_labels(estimator: Any, y: Any, n_rows: int, classes: Any) -> Lab
         found.codes.astype(np.intp)
     ]
     return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
+
+
+def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+    """y as C-ordered float64, of shape (n,) or (n, K)."""
+    if not (type(y) is np.ndarray and y.dtype.kind in "fiub" and y.ndim in (1, 2) and y.size):
+        if y is None:
+            name = type(estimator).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=estimator)
+    if len(y) != n_rows:
+        check_consistent_length(np.empty((n_rows, 0)), y)
+    y = np.ascontiguousarray(y, np.float64)
+    return y if y.flags.aligned else y.copy()
+
+
+def check_finite_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+    """For a model with no pass over y that would show a NaN."""
+    y = check_targets(estimator, y, n_rows)
+    if not np.isfinite(y).all():
+        assert_all_finite(y, input_name="y")
+    return y
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

@@ -29,6 +29,13 @@ def optional(rule: Rule) -> Rule:
     return Rule(f"None or {rule.wanted}", lambda value: value is None or rule.holds(value))
 
 
+def either(first: Rule, second: Rule) -> Rule:
+    return Rule(
+        f"{first.wanted}, or {second.wanted}",
+        lambda value: first.holds(value) or second.holds(value),
+    )
+
+
 FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 COUNT = Rule("a whole number from 0", lambda value: isinstance(value, _WHOLE) and value >= 0)
 AT_LEAST_ONE = Rule("a whole number from 1", lambda value: COUNT.holds(value) and value > 0)
@@ -47,6 +54,11 @@ CLASS_WEIGHT = Rule(
     "None, 'balanced' or a dict from class to weight",
     lambda value: isinstance(value, dict) or one_of(None, "balanced").holds(value),
 )
+
+
+def keep_arguments(estimator: Any, arguments: Mapping[str, Any]) -> None:
+    """Store a constructor's `locals()` unchanged, as scikit-learn's `clone` expects."""
+    vars(estimator).update({name: each for name, each in arguments.items() if name != "self"})
 
 
 def check_settings(estimator: Any, rules: Mapping[str, Rule]) -> None:

@@ -44,7 +44,12 @@ def step(function: Function) -> Function:
 
 
 def by_storage(dense: Callable[..., Any], **by_name: Callable[..., Any]) -> Callable[..., Any]:
-    """A step chosen by its first argument: `dense` for an array, else by its named tuple's name."""
+    """A step chosen by its first argument: `dense` for an array, else as in `by_kind`."""
+    return by_kind(ndarray=dense, **by_name)
+
+
+def by_kind(**by_name: Callable[..., Any]) -> Callable[..., Any]:
+    """A step chosen by the name of its first argument, a named tuple. Only that one is compiled."""
 
     def either(*args: Any) -> Any:
         raise TypeError("only kernels can call a step")
@@ -52,7 +57,7 @@ def by_storage(dense: Callable[..., Any], **by_name: Callable[..., Any]) -> Call
     @overload(either, jit_options=_STEP_OPTIONS, strict=False)
     def choose(*args: Any) -> Any:
         is_array = isinstance(args[0], numba.types.Array)
-        return dense if is_array else by_name[args[0].instance_class.__name__]
+        return by_name["ndarray" if is_array else args[0].instance_class.__name__]
 
     return either
 

@@ -48,6 +48,11 @@ class Csr(NamedTuple):
 Rows = np.ndarray | Csr
 
 
+def whole(X: Any) -> Rows:
+    """A C-ordered array or a CSR matrix, as kernels take it."""
+    return frozen(X) if isinstance(X, np.ndarray) else Csr.from_scipy(X)
+
+
 @dataclass(slots=True)
 class Block:
     """Consecutive rows. The arrays are C-ordered and read-only."""

@@ -1,5 +1,6 @@
 """An origin near the rows, so that a column far from zero loses no digits in sums of products."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from clearfit.blocks.block import Blocks
 GLIMPSED_ROWS = 15
 # A sparse column is centred, at the price of a copy, if it varies by less than this share.
 OFFSET_SPREAD = 0.25
+DENSE_SHARE = 16  # One stored value in this many.
 
 
 def typical_row(blocks: Blocks) -> np.ndarray:
@@ -31,3 +33,15 @@ def shifted(X: Any, centre: np.ndarray) -> Any:
     """Sparse X − centre. Only the columns whose centre is not zero fill in."""
     ones = sparse.csr_array(np.ones((X.shape[0], 1)))
     return sparse.csr_array(X) - ones @ sparse.csr_array(centre[None])
+
+
+def dense_if_full(X: Any, most_bytes: float) -> Any:
+    """Sparse rows as an array, if so many values are stored that it is faster."""
+    cells = X.shape[0] * X.shape[1]
+    is_full = sparse.issparse(X) and cells <= min(DENSE_SHARE * X.size, most_bytes / 8)
+    return X.toarray() if is_full else X
+
+
+def power_of_two_near(size: float) -> float:
+    """A divisor that brings `size` between 1 and 2 without rounding anything."""
+    return math.ldexp(0.5, math.frexp(size)[1])

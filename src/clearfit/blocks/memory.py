@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from clearfit._runtime.hashing import GOLDEN_RATIO
 from clearfit._runtime.jit import frozen, kernel
 from clearfit._runtime.pool import for_each, map_reduce
-from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, Sums
+from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, Sums, whole
 
 # Work is counted in dense values read. Handing work to a thread costs about as much as this:
 HANDOFF_WORK = 1 << 17
@@ -20,8 +21,6 @@ SPARSE_ENTRY_WORK = 6
 # Each block makes sums as long as a row, so it should hold this many times more entries.
 MIN_ENTRIES_PER_COLUMN = 24
 CHOICE_ROWS = 1 << 15  # Sampled at a time: fresh pages for all rows would cost as much as a pass.
-
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Its fractional part, times 2^64.
 
 
 class MemoryBlocks:
@@ -72,8 +71,7 @@ class MemoryBlocks:
 
     @cached_property
     def _whole(self) -> Block:
-        X = Csr.from_scipy(self._X) if self.is_sparse else frozen(self._X)
-        return Block(X, self._y, self._weight, self._offset)
+        return Block(whole(self._X), self._y, self._weight, self._offset)
 
     def glimpse(self, count: int) -> Any:
         if self._weight.size and not self._weight.all():
@@ -128,9 +126,9 @@ def _choose(
     y: np.ndarray, weight: np.ndarray, rates: np.ndarray, start: int, stop: int, chosen: np.ndarray
 ) -> int:
     """Multiples of the golden ratio, modulo 1, spread evenly and share no period with the rows."""
-    count, position = 0, np.uint64(start) * _GOLDEN_RATIO
+    count, position = 0, np.uint64(start) * GOLDEN_RATIO
     for i in range(np.uint64(start), np.uint64(stop)):
-        position += _GOLDEN_RATIO
+        position += GOLDEN_RATIO
         chance = rates[np.uint32(y[i] if len(rates) > 1 else 0.0)]
         chance *= weight[i] if len(weight) else 1.0
         chosen[np.uint64(count)] = i

@@ -85,6 +85,12 @@ def zero_square(_: Any) -> Any:
 
 
 @intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, ..., 7."""
+    return vector(), _plain(lambda builder: DOUBLES(list(map(float, range(LANES)))))
+
+
+@intrinsic
 def ones_first(_: Any, count: Any) -> Any:
     """One in the lanes before `count`, zero in the others."""
     return vector(types.int64), _plain(lambda b, n: b.uitofp(first_lanes(b, n), DOUBLES))
@@ -108,7 +114,24 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def absolute(_: Any, v: Any) -> Any:
-    return vector(v), _plain(lambda builder, v: call(builder, "llvm.fabs.v8f64", DOUBLES, v))
+    """Of a vector or a square."""
+    return v(v), _broadcast(lambda builder, v: call(builder, "llvm.fabs.v8f64", DOUBLES, v))
+
+
+@intrinsic
+def lane_bits(_: Any, condition: Any) -> Any:
+    """An integer whose bit i is set if a comparison holds in lane i."""
+
+    def emit(builder: Any, condition: Any) -> Any:
+        return builder.zext(builder.bitcast(condition, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(condition), _plain(emit)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The index of the lowest bit that is set."""
+    return types.int64(types.int64), _plain(lambda b, bits: b.cttz(bits, ir.IntType(1)(0)))
 
 
 @intrinsic

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import Report, fit_method, reporting
-from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.inputs import check_targets, check_weights, check_X
 from clearfit._runtime.pool import cores
 from clearfit.linear import iterative, losses
 from clearfit.linear.inference import SummaryMixin, Terms
@@ -16,7 +16,6 @@ from clearfit.linear.least_squares import closed_form
 from clearfit.linear.least_squares.closed_form import Data
 from clearfit.linear.least_squares.moments import Solution
 from clearfit.linear.least_squares.targets import (
-    check_targets,
     refusing_not_finite,
     require_finite_squares,
 )

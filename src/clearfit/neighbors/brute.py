@@ -1,0 +1,178 @@
+"""Searches that meet every point, a tile at a time.
+
+For Euclidean distance, ‖q − x‖² = ‖q‖² + ‖x‖² − 2 q·x makes that a matrix product, here in float32
+on centred rows. Rounding moves it by less than δ·(‖q‖² + ‖x‖²), with δ = (d + 8)·ε. A point whose
+distance less that much cannot beat the query's m-th best is passed over. Every other is measured
+by direct differences, so the screen changes only the speed.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from clearfit._runtime.jit import by_storage, kernel, step
+from clearfit._runtime.ordering import sort_heap
+from clearfit._runtime.simd import LANES, aligned, lane_bits, load_first, lowest_bit
+from clearfit._runtime.tiles import RUN
+from clearfit.blocks.block import Rows, whole
+from clearfit.neighbors.metrics import (
+    Euclidean,
+    Metric,
+    Nearest,
+    key_to_box,
+    key_to_point,
+    offer,
+    offer_dense,
+    offer_each,
+)
+
+TILE_POINTS = 512  # With a few hundred queries, the scores stay in the second-level cache.
+SPARSE_TILE_POINTS = 4096
+SCAN_VALUES = 1 << 12  # A tile of a direct scan stays in the first-level cache.
+SCAN_CALL_WORK = 1 << 23
+GLIMPSED_POINTS = 63
+UNDERFLOW = 1e-30  # More than float32 loses to underflow, as the points span about 1.
+FAR = 1e30  # A query with a larger squared norm could overflow, and is not screened.
+
+
+class Scan(NamedTuple):
+    points: Any
+
+    def search(self, metric: Metric, queries: Any, nearest: Nearest) -> None:
+        n, points, asked = self.points.shape[0], whole(self.points), whole(queries)
+        width = self.points.size // n + 1
+        tile = LANES * max(SCAN_VALUES // (LANES * width), 1)
+        stride = tile * max(SCAN_CALL_WORK // (tile * width * queries.shape[0]), 1)
+        for start in range(0, n, stride):
+            _scan(metric, points, start, min(start + stride, n), tile, asked, nearest)
+        _sort(nearest)
+
+
+class Screen(NamedTuple):
+    points: Any
+    centre: np.ndarray
+    tiles: list[Any]  # Transposed: x, and then −(1 − δ)·‖x‖²/2.
+    kept_share: float  # 1 − δ
+
+    @classmethod
+    def build(cls, points: Any) -> "Screen":
+        n, d = points.shape
+        if sparse.issparse(points):
+            centre, size, error = np.empty(0), SPARSE_TILE_POINTS, np.finfo(np.float64).eps
+        else:
+            centre = np.median(points[:GLIMPSED_POINTS], axis=0)
+            size, error = TILE_POINTS, np.finfo(np.float32).eps
+        screen = cls(points, centre, [], 1 - (d + 8) * float(error))
+        if sparse.issparse(points):  # Each transposed tile has an index as long as a row.
+            size = max(size, n * d // max(points.size, d))
+        for start in range(0, n, size):
+            tile, _ = screen._extended(points[start : start + size], -screen.kept_share / 2, 0.0)
+            screen.tiles.append(tile.T.tocsr() if sparse.issparse(tile) else tile.T)
+        return screen
+
+    def search(self, metric: Metric, queries: Any, nearest: Nearest) -> None:
+        extended, norms = self._extended(queries, 0.0, 1.0)
+        floors = np.where(norms < FAR, self.kept_share * norms - UNDERFLOW, -np.inf)
+        points, asked, start = whole(self.points), whole(queries), 0
+        room = aligned(len(norms) * TILE_POINTS // 2).view(np.float32)
+        for tile in self.tiles:
+            if sparse.issparse(tile):
+                scores = (extended @ tile).toarray()
+            else:
+                scores = room[: len(norms) * tile.shape[1]].reshape(len(norms), -1)
+                np.matmul(extended, tile, out=scores)
+            _recheck(scores, floors, metric, points, start, asked, nearest)
+            start += tile.shape[1]
+        _sort(nearest)
+
+    def _extended(self, rows: Any, factor: float, constant: float) -> tuple[Any, np.ndarray]:
+        """Centred rows with one more column, factor·‖x‖² + constant; and ‖x‖²."""
+        if sparse.issparse(rows):
+            norms = np.ravel(rows.multiply(rows).sum(axis=1))
+            last = sparse.csr_array((factor * norms.clip(max=FAR) + constant)[:, None])
+            return sparse.hstack([rows, last], "csr"), norms
+        extended, norms = np.empty((len(rows), rows.shape[1] + 1), np.float32), np.empty(len(rows))
+        _centre(rows, self.centre, extended, norms)
+        extended[:, -1] = factor * norms.clip(max=FAR) + constant
+        return extended, norms
+
+
+@kernel
+def _centre(rows: np.ndarray, centre: np.ndarray, centred: np.ndarray, norms: np.ndarray) -> None:
+    for i in range(len(rows)):
+        for j in range(len(centre)):
+            centred[i, j] = rows[i, j] - centre[j]
+        norms[i] = key_to_box(Euclidean(2.0), centre, centre, rows[i])
+
+
+@kernel
+def _recheck(
+    scores: np.ndarray,
+    floors: np.ndarray,
+    metric: Metric,
+    points: Rows,
+    start: int,
+    queries: Rows,
+    nearest: Nearest,
+) -> None:
+    """A point's key is at least floor − 2·score."""
+    count = scores.shape[1]
+    for q in range(len(scores)):
+        bar = (floors[q] - nearest.keys[q, 0]) / 2
+        for first in range(0, count, RUN):
+            if (
+                first + RUN <= count
+                and bar > -FAR
+                and _are_below(scores[q, first : first + RUN], bar)
+            ):
+                continue
+            for i in range(first, min(first + RUN, count), LANES):
+                hopeless = lane_bits(load_first(scores, (q, i), count - i) < bar) * (bar > -FAR)
+                hopeful = ~hopeless & ((1 << min(count - i, LANES)) - 1)
+                while hopeful:
+                    point = start + i + lowest_bit(hopeful)
+                    offer(nearest, q, key_to_point(points, point, metric, queries, q), point)
+                    hopeful &= hopeful - 1
+                bar = (floors[q] - nearest.keys[q, 0]) / 2
+
+
+@step
+def _are_below(scores: np.ndarray, bar: float) -> bool:
+    """Rounding keeps order, so a score below the rounded bar is below the bar."""
+    rounded, below = scores.dtype.type(bar), np.int32(1)
+    for i in range(RUN):
+        below &= np.int32(scores[i] < rounded)
+    return below != 0
+
+
+@step
+def _offer_dense(
+    points: Rows, metric: Metric, start: int, stop: int, queries: Rows, q: int, nearest: Nearest
+) -> None:
+    offer_dense(metric, points, start, stop, queries, q, nearest)
+
+
+@step
+def _offer_sparse(
+    points: Rows, metric: Metric, start: int, stop: int, queries: Rows, q: int, nearest: Nearest
+) -> None:
+    offer_each(metric, points, start, stop, queries, q, nearest)
+
+
+_offer_tile = by_storage(_offer_dense, Csr=_offer_sparse)
+
+
+@kernel
+def _scan(
+    metric: Metric, points: Rows, start: int, stop: int, tile: int, queries: Rows, nearest: Nearest
+) -> None:
+    for first in range(start, stop, tile):
+        for q in range(queries.shape[0]):
+            _offer_tile(points, metric, first, min(first + tile, stop), queries, q, nearest)
+
+
+@kernel
+def _sort(nearest: Nearest) -> None:
+    for q in range(len(nearest.keys)):
+        sort_heap(nearest.keys[q], nearest.points[q], nearest.keys.shape[1])

@@ -1,0 +1,179 @@
+"""The training rows, made ready for searching.
+
+Equal rows become one point, so repeats cost nothing. Points are divided by a power of two near
+their spread, which rounds nothing and keeps powers of differences in range. For cosine distance
+they have length 1, where ‖q − x‖²/2 = 1 − cos.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from clearfit._estimator.inputs import require_finite
+from clearfit._runtime.jit import frozen, kernel
+from clearfit._runtime.pool import for_each, map_reduce
+from clearfit._runtime.simd import (
+    LANES,
+    absolute,
+    aligned,
+    lane,
+    load_first,
+    prefetch_line,
+    splat,
+    store_first,
+    total,
+    where,
+)
+from clearfit.blocks.centring import dense_if_full, power_of_two_near
+from clearfit.blocks.distinct import Distinct, distinct_rows
+from clearfit.blocks.memory import spans, split
+from clearfit.neighbors.brute import Scan, Screen
+from clearfit.neighbors.kd_tree import KdTree
+from clearfit.neighbors.metrics import Euclidean, Metric, Nearest, distance_of, metric_of
+
+DENSE_BYTES = 1 << 29  # The most that sparse rows may take as an array.
+FEW_POINTS = 256
+TREE_COLUMNS = 6  # Up to here a tree always wins. Beyond it a trial decides,
+TRIAL_SPREAD = 16  # unless the variance is spread over more columns than this.
+TRIAL_QUERIES, TRIAL_NEIGHBOURS, GLIMPSED_POINTS = 16, 7, 128
+# The share of all points that a tree may visit for the cost of a screen, and of a scan.
+SCREEN_SHARE, SCAN_SHARE = 0.06, 0.4
+
+
+class Index(NamedTuple):
+    groups: Distinct  # The rows of each point.
+    searcher: KdTree | Screen | Scan
+    metric: Metric
+    scale: float
+    is_cosine: bool
+
+    @property
+    def n_points(self) -> int:
+        return len(self.groups.starts) - 1
+
+    def nearest(self, queries: Any, ceilings: np.ndarray, m: int) -> Nearest:
+        """Each query's m nearest points, ascending, among those with a key below its ceiling."""
+        nearest = _empty_heaps(ceilings, m)
+        self.searcher.search(self.metric, queries, nearest)
+        return nearest
+
+    def prepared(self, X: Any) -> Any:
+        """Rows as queries. One that is not finite is a FloatingPointError."""
+        if sparse.issparse(self.searcher.points):
+            X = sparse.csr_array(X)
+        elif sparse.issparse(X):
+            X = X.toarray()
+        require_finite(X)
+        return _unit_rows(X, 1) if self.is_cosine else X.astype(np.float64, copy=False) / self.scale
+
+    def distances(self, keys: np.ndarray) -> np.ndarray:
+        return keys / 2 if self.is_cosine else distance_of(self.metric, keys) * self.scale
+
+
+@dataclass(frozen=True)
+class Space:
+    """How distances are measured and searched."""
+
+    p: float
+    is_cosine: bool
+    algorithm: str
+    leaf_size: int
+
+
+def build_index(X: Any, space: Space, threads: int) -> Index:
+    X = dense_if_full(X, DENSE_BYTES)
+    X = _unit_rows(X, 0) if space.is_cosine else X
+    scale = 1.0 if space.is_cosine else power_of_two_near(spread(X, threads))
+    groups, metric = distinct_rows(X, threads), metric_of(space.p)
+    points = _points(X, groups.firsts, scale, threads)
+    return Index(groups, _searcher(points, space, metric), metric, scale, space.is_cosine)
+
+
+def spread(X: Any, threads: int) -> float:
+    """The largest difference from the first row, or from zero if X is sparse.
+
+    A value that is not finite is a FloatingPointError.
+    """
+    if sparse.issparse(X):
+        largest = np.maximum(X.data.max(initial=0), -X.data.min(initial=0))
+    else:
+        first = frozen(X)[0]
+        largest = map_reduce(lambda part: _spread(part[1], first), split(X), np.maximum, threads)
+    if not np.isfinite(largest):
+        raise FloatingPointError
+    return float(largest)
+
+
+def _searcher(points: Any, space: Space, metric: Metric) -> KdTree | Screen | Scan:
+    n, d = points.shape
+    is_screened = isinstance(metric, Euclidean) and n > FEW_POINTS
+    if not (sparse.issparse(points) or space.algorithm == "brute"):
+        if space.algorithm != "auto" or d <= TREE_COLUMNS:
+            return KdTree.build(points, space.leaf_size)
+        variances = points[:GLIMPSED_POINTS].var(axis=0)
+        if n > FEW_POINTS and variances.sum() ** 2 <= TRIAL_SPREAD * (variances @ variances):
+            tree = KdTree.build(points.copy(), space.leaf_size)
+            budget = int((SCREEN_SHARE if is_screened else SCAN_SHARE) * n * d * TRIAL_QUERIES)
+            heaps = _empty_heaps(np.full(TRIAL_QUERIES, np.inf), TRIAL_NEIGHBOURS)
+            if tree.search_some(metric, points[:TRIAL_QUERIES], heaps, 0, budget) == TRIAL_QUERIES:
+                return tree
+    return Screen.build(points) if is_screened else Scan(points)
+
+
+def _empty_heaps(ceilings: np.ndarray, m: int) -> Nearest:
+    return Nearest(ceilings.repeat(m).reshape(-1, m), np.zeros((len(ceilings), m), np.int64))
+
+
+def _points(X: Any, rows: np.ndarray, scale: float, threads: int) -> Any:
+    if sparse.issparse(X):
+        return sparse.csr_array(X[rows], dtype=np.float64) / scale
+    points = aligned(len(rows), X.shape[1])
+    for_each(lambda at: _take(frozen(X), rows[at], scale, points[at]), spans(points, 1), threads)
+    return points
+
+
+def _unit_rows(X: Any, axis: int) -> Any:
+    """Rows of length 1, with two more columns.
+
+    A row of zeros is at distance 1 from every row, so it points along one of those: the first for
+    a training row, the second for a query. Dividing by the largest value first makes rows that
+    are multiples of each other equal.
+    """
+    if sparse.issparse(X):
+        X, counts = sparse.csr_array(X, dtype=np.float64, copy=True), np.diff(X.indptr)
+        sizes = abs(X).max(axis=1).toarray().ravel()
+        X.data /= np.where(sizes > 0, sizes, 1.0).repeat(counts)
+        X.data /= np.sqrt(np.maximum(X.multiply(X).sum(axis=1), 1.0)).repeat(counts)
+        return sparse.hstack([X, sparse.csr_array(np.outer(sizes == 0, np.eye(2)[axis]))], "csr")
+    sizes, unit = np.maximum(X.max(axis=1), -X.min(axis=1)), np.zeros((len(X), X.shape[1] + 2))
+    np.divide(X, np.where(sizes > 0, sizes, 1.0)[:, None], out=unit[:, :-2], dtype=np.float64)
+    unit[:, axis - 2] = sizes == 0
+    unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit))[:, None]
+    return unit
+
+
+@kernel
+def _take(X: np.ndarray, rows: np.ndarray, scale: float, points: np.ndarray) -> None:
+    d, factor = X.shape[1], 1 / scale
+    for i in range(len(rows)):
+        prefetch_line(X, (rows[min(i + 16, len(rows) - 1)], 0))
+        for j in range(0, d, LANES):
+            store_first(points, (i, j), load_first(X, (rows[i], j), d - j) * factor, d - j)
+
+
+@kernel
+def _spread(X: np.ndarray, first: np.ndarray) -> float:
+    largest, poison = splat(0.0), splat(0.0)
+    for i in range(len(X)):
+        row_largest, row_sum = splat(0.0), splat(0.0)
+        for j in range(0, len(first), LANES):
+            count = len(first) - j
+            size = absolute(load_first(X, (i, j), count) - load_first(first, j, count))
+            row_largest, row_sum = where(size > row_largest, size, row_largest), row_sum + size
+        largest, poison = where(row_largest > largest, row_largest, largest), poison + row_sum * 0.0
+    result = total(poison)  # NaN if any value was not finite.
+    for i in range(LANES):
+        result = lane(largest, i) if lane(largest, i) > result else result
+    return result

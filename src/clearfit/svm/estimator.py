@@ -1,0 +1,264 @@
+"""`SVC`."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from clearfit._estimator import settings as rules
+from clearfit._estimator.class_weights import class_factors, weigh
+from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
+from clearfit._estimator.inputs import (
+    canonical,
+    check_labels,
+    check_weights,
+    check_X,
+    require_finite,
+)
+from clearfit.blocks.centring import dense_if_full
+from clearfit.optim import Status
+from clearfit.svm import pairs
+from clearfit.svm.gram import KINDS, Given, Gram, Kernel, gram_of
+from clearfit.svm.training import Data, scale_gamma, train
+
+HELD_SCORES = 1 << 22  # A prediction takes so few rows at a time that it holds no more than these.
+
+_FINITE = rules.number("a finite number", np.isfinite)
+_RULES = {
+    "C": rules.number("a finite number above 0", lambda value: 0 < value < np.inf),
+    "kernel": rules.either(rules.one_of(*KINDS, "precomputed"), rules.Rule("a function", callable)),
+    "degree": rules.COUNT,
+    "gamma": rules.either(rules.one_of("scale", "auto"), rules.TOLERANCE),
+    "coef0": _FINITE,
+    "shrinking": rules.FLAG,
+    "probability": rules.FLAG,
+    "tol": rules.POSITIVE,
+    "cache_size": rules.POSITIVE,
+    "class_weight": rules.CLASS_WEIGHT,
+    "verbose": rules.either(rules.FLAG, rules.COUNT),
+    "max_iter": rules.either(rules.number("-1", lambda value: value == -1), rules.COUNT),
+    "decision_function_shape": rules.one_of("ovr", "ovo"),
+    "break_ties": rules.FLAG,
+    "random_state": rules.SEED,
+    "n_jobs": rules.JOBS,
+}
+_UNFINISHED = {
+    Status.MAX_ITER: "The fit reached max_iter before it converged. Raise max_iter.",
+    Status.STALLED: (
+        "The fit stopped short of tol: the kernel's values are so large that rounding hides "
+        "further progress. Standardise the columns, or lower gamma or C."
+    ),
+}
+
+
+def _has_probabilities(model: "SVC") -> bool:
+    if not model.probability:
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
+    """A support vector classifier with a kernel. Many classes are fitted pair by pair and vote.
+
+    Parameters
+    ----------
+    C : float
+        The price of a margin's violation.
+    kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", or a function of two sets of rows
+    degree, gamma, coef0
+        The kernels are e^(−γ‖a − b‖²), a·b, (γ a·b + coef0)^degree and tanh(γ a·b + coef0).
+        `gamma="scale"` is 1 / (d · X.var()), and "auto" is 1 / d.
+    probability : bool
+        Calibrate probabilities, at about five times the cost. They always agree with `predict`.
+    tol : float
+        The largest violation of the optimality conditions, as in LIBSVM.
+    cache_size : float
+        The megabytes that kernel values may take.
+    class_weight : None, "balanced" or a dict
+    verbose : bool
+        Print the dual objective after each round.
+    max_iter : int
+        The most steps for each pair of classes; -1 for no limit.
+    shrinking, decision_function_shape, break_ties : as in scikit-learn
+    random_state : accepted, but the fit draws nothing
+    n_jobs : int or None
+        The number of threads; by default all that are allowed.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, intercept_ : as in scikit-learn
+    coef_ : for the linear kernel
+    gamma_ : the γ that was used
+    converged_, n_iter_, history_, fit_status_, probA_, probB_, class_weight_, shape_fit_
+    classes_, n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        rules.keep_arguments(self, locals())
+
+    @fit_method
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X (n, d), dense or sparse, and labels y. A weight of k counts as k copies."""
+        rules.check_settings(self, _RULES)
+        X = self._rows(X, fitting=True)
+        data = self._data(X, y, sample_weight)
+        with running(self, X) as threads, reporting(self, X, y, sample_weight) as report:
+            require_finite(X)
+            self.gamma_ = self._choose_gamma(data)
+            attributes, status = train(self, data, self._function(), threads, report)
+            vars(self).pop("_coef", None)
+            vars(self).update(attributes)
+            self.shape_fit_, self.support_vectors_ = X.shape, self._support_vectors(X)
+        if status in _UNFINISHED:
+            warn(ConvergenceWarning(_UNFINISHED[status]))
+        return self
+
+    @property
+    def coef_(self) -> np.ndarray:
+        if not hasattr(self, "_coef"):
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        return self._coef
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Two classes: one score, positive for the second. Else one for each class or pair."""
+
+        def shaped(scores: np.ndarray) -> np.ndarray:
+            if len(self.classes_) == 2:
+                return -scores[0]
+            is_by_pair = self.decision_function_shape == "ovo"
+            return (scores if is_by_pair else pairs.ranks(scores, len(self.classes_))).T
+
+        return self._from_scores(X, shaped)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with most votes. A tie goes to the first, unless `break_ties` is set."""
+        winners = self._from_scores(X, self._winners)
+        return self.classes_.take(winners)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        from clearfit.svm.calibration import agreeing, probabilities
+
+        def calibrated(scores: np.ndarray) -> np.ndarray:
+            if not len(self.probA_):
+                raise NotFittedError("This SVC was fitted with probability=False. Fit it again.")
+            p = probabilities(scores, self.probA_, self.probB_, self._present)
+            return agreeing(p, self._winners(scores))
+
+        return self._from_scores(X, calibrated)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    def _rows(self, X: Any, *, fitting: bool) -> Any:
+        is_given = self.kernel == "precomputed"
+        X = canonical(check_X(self, X, fitting=fitting, sparse=not is_given))
+        if fitting and is_given and X.shape[0] != X.shape[1]:
+            raise ValueError(f"Precomputed matrix must be a square matrix, not {X.shape}.")
+        return X
+
+    def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+        totals = weigh(found, weight, None).totals
+        self.classes_ = found.classes
+        self.class_weight_ = class_factors(self.class_weight or {}, found.classes, totals)
+        if not self.class_weight_ @ totals:
+            raise ValueError("With this class_weight, every row has weight zero.")
+        weight = np.ones(X.shape[0]) if weight is None else weight
+        return Data(X, found.codes.astype(np.intp), weight, self.C * self.class_weight_)
+
+    def _choose_gamma(self, data: Data) -> float:
+        if self.kernel not in ("rbf", "poly", "sigmoid"):
+            return 0.0
+        if self.gamma == "scale":
+            return scale_gamma(data.X, data.weight, KINDS[self.kernel])
+        return 1 / data.X.shape[1] if self.gamma == "auto" else float(self.gamma)
+
+    def _function(self) -> Kernel | None:
+        if callable(self.kernel) or self.kernel == "precomputed":
+            return None
+        return Kernel(KINDS[self.kernel], self.gamma_, float(self.coef0), int(self.degree))
+
+    def _support_vectors(self, X: Any) -> Any:
+        if self.kernel == "precomputed":
+            return np.empty((0, 0))
+        rows = X[self.support_].astype(np.float64, copy=False)
+        return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+
+    def _winners(self, scores: np.ndarray) -> np.ndarray:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        if len(self.classes_) == 2:
+            return (scores[0] < 0).astype(np.intp)
+        count = pairs.ranks if self.break_ties else pairs.votes
+        return count(scores, len(self.classes_)).argmax(axis=0)
+
+    def _from_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`finish` of the scores (pairs, rows), which are positive for a pair's first class."""
+        if not hasattr(self, "support_"):
+            check_is_fitted(self)
+        X, parts = self._rows(X, fitting=False), []
+        size = max(HELD_SCORES // max(len(self.classes_) ** 2, X.size // X.shape[0]), 1)
+        with running(self, X) as threads:
+            for start in range(0, X.shape[0], size):
+                rows = X if size >= X.shape[0] else X[start : start + size]
+                require_finite(rows)
+                scores = self._sums(rows, threads) + self.intercept_[:, None]
+                require_finite(scores)
+                parts.append(finish(-scores if len(self.classes_) == 2 else scores))
+        return np.concatenate(parts)
+
+    def _sums(self, X: Any, threads: int) -> np.ndarray:
+        if hasattr(self, "_coef"):
+            return (X @ self._coef.T).T
+        gram, every = self._gram(X), np.arange(X.shape[0])
+        if len(self.classes_) == 2:
+            return gram.sums(self.dual_coef_, np.arange(len(self.support_)), every, threads)
+        by_class = [
+            gram.sums(self.dual_coef_[:, start:stop], np.arange(start, stop), every, threads)
+            for start, stop in pairwise([0, *self.n_support_.cumsum().tolist()])
+        ]
+        return pairs.by_pair(np.array(by_class))
+
+    def _gram(self, X: Any) -> Gram:
+        if self.kernel == "precomputed":
+            return Given(lambda j, i: X[np.ix_(j, self.support_[i])])
+        if (function := self._function()) is None:
+            return Given(lambda j, i: self.kernel(X[j], self.support_vectors_[i]))
+        vectors = dense_if_full(self.support_vectors_, self.cache_size * 2**20 / 2)
+        if sparse.issparse(vectors) != sparse.issparse(X):
+            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
+        return gram_of(function, vectors, X)

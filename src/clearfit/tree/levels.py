@@ -1,0 +1,106 @@
+"""Categorical columns of the user's X as codes.
+
+A column with c levels has the codes 0 to c − 1, then c for a missing value and −1 for a new one.
+"""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from clearfit.errors import listed
+
+Levels = list[np.ndarray | None]  # For each column; None if it holds numbers.
+
+_TEXT_TYPES = (nw.String, nw.Categorical, nw.Enum)
+
+
+def learn(X: Any, chosen: Any) -> Levels | None:
+    """The levels of the `chosen` columns, or None if there are no such columns."""
+    if chosen is None or (isinstance(chosen, str) and not nw.dependencies.is_into_dataframe(X)):
+        return None
+    if isinstance(chosen, str):
+        mask = np.array([kind in _TEXT_TYPES for kind in _frame(X).schema.dtypes()])
+    else:
+        mask = _mask(X, chosen)
+    if not mask.any():
+        return None
+    return [_distinct(each)[0] if mask[j] else None for j, each in enumerate(_columns(X))]
+
+
+def encoded(estimator: Any, X: Any, levels: Levels, *, fitting: bool) -> np.ndarray:
+    """X as a C-ordered array of numbers and codes."""
+    columns = _columns(X)
+    named = X if nw.dependencies.is_into_dataframe(X) else np.empty((1, len(columns)))
+    validate_data(estimator, named, reset=fitting, skip_check_array=True)
+    result = np.empty((len(columns[0]), len(columns)))
+    for j, (column, known) in enumerate(zip(columns, levels, strict=True)):
+        if known is None:
+            is_series = isinstance(column, nw.Series)
+            result[:, j] = column.cast(nw.Float64).to_numpy() if is_series else column
+        else:
+            found, index = _distinct(column)
+            code = {level: at for at, level in enumerate(known.tolist())}
+            result[:, j] = np.array([*(code.get(each, -1) for each in found), len(known)])[index]
+    return result
+
+
+def _frame(X: Any) -> Any:
+    return nw.from_native(X, eager_only=True)
+
+
+def _columns(X: Any) -> list[Any]:
+    if sparse.issparse(X):
+        raise ValueError("categorical_features needs a dense X or a data frame.")
+    if nw.dependencies.is_into_dataframe(X):
+        columns = list(_frame(X).iter_columns())
+    else:
+        X = X if isinstance(X, np.ndarray) else np.array(X, object)
+        columns = list(X.T) if X.ndim == 2 else []
+    if not (columns and len(columns[0])):
+        raise ValueError(f"X must have rows and columns, but its shape is {X.shape}.")
+    return columns
+
+
+def _mask(X: Any, chosen: Any) -> np.ndarray:
+    columns, chosen = _columns(X), np.asarray(chosen)
+    if chosen.dtype == bool and chosen.shape == (len(columns),):
+        return chosen
+    if chosen.dtype.kind in "iu":
+        names: list[Any] = list(range(len(columns)))
+    else:
+        names = [getattr(column, "name", None) for column in columns]
+    if unknown := [each for each in chosen.ravel().tolist() if each not in names]:
+        raise ValueError(
+            f"categorical_features holds {listed(unknown)}, which X does not have. Give a frame's "
+            f"column names, positions from 0 to {len(columns) - 1}, or True or False for each."
+        )
+    return np.array([name in chosen.tolist() for name in names])
+
+
+def _distinct(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A column's sorted levels, and each row's index among them: −1 if it is missing."""
+    if isinstance(column, nw.Series):
+        present = column.drop_nulls().unique().to_list()
+        values = column.to_list()
+    elif column.dtype != object:
+        present, index = np.unique(column, return_inverse=True)
+        count = np.count_nonzero(present == present)
+        return present[:count].astype(object), np.where(index < count, index, -1)
+    else:
+        values = column.tolist()
+        present = set(values)
+    # Numbers before text, as the two cannot be compared.
+    found = sorted(
+        (
+            each
+            for each in present
+            if isinstance(each, str | int | float | np.generic) and each == each
+        ),
+        key=lambda each: (isinstance(each, str), each),
+    )
+    place = {level: at for at, level in enumerate(found)}
+    index = np.fromiter((place.get(each, -1) for each in values), np.intp, len(values))
+    return np.array(found, object), index
