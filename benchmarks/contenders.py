@@ -12,13 +12,14 @@ import numpy as np
 MANY = 100_000  # Iterations: only the tolerance stops a rival.
 L1_C = 0.02
 EPOCHS = 5
+NEIGHBOURS = 5
 # liblinear penalises its intercept. At this scale that changes the objective by less than 1e-6.
 INTERCEPT_SCALING = 10
 
 
-def estimator(path, **options):
+def estimator(path, *args, **options):
     module, name = path.rsplit(".", 1)
-    return getattr(import_module(module), name)(**options)
+    return getattr(import_module(module), name)(*args, **options)
 
 
 def fixed(path, **options):
@@ -160,4 +161,54 @@ K_MEANS = {
 NAIVE_BAYES = {
     "clearfit": fixed("clearfit.GaussianNB"),
     "scikit-learn": fixed("sklearn.naive_bayes.GaussianNB"),
+}
+TREE = {
+    "clearfit": fixed("clearfit.DecisionTreeClassifier"),
+    "snapml, 256 bins": fixed(
+        "snapml.DecisionTreeClassifier", use_histograms=True, hist_nbins=256, n_jobs=os.cpu_count()
+    ),
+    "scikit-learn": fixed("sklearn.tree.DecisionTreeClassifier"),
+}
+KERNEL_SVM = {
+    "clearfit": fixed("clearfit.SVC"),
+    "intelex": lambda tol, X: estimator("sklearnex.svm.SVC", tol=tol, cache_size=2000),
+    "scikit-learn": lambda tol, X: estimator("sklearn.svm.SVC", tol=tol, cache_size=2000),
+}
+
+
+class SearchAndVote:
+    """A library that only searches, with the quickest vote for two classes."""
+
+    def fit(self, X, y):
+        self.y, self.index = y, self.build(X)
+        return self
+
+    def predict(self, X):
+        return 2 * self.y[self.search(X)].sum(axis=1) > NEIGHBOURS
+
+
+class Faiss(SearchAndVote):
+    def build(self, X):
+        index = estimator("faiss.IndexFlatL2", X.shape[1])
+        index.add(X.astype(np.float32))
+        return index
+
+    def search(self, X):
+        return self.index.search(X.astype(np.float32), NEIGHBOURS)[1]
+
+
+class Pykdtree(SearchAndVote):
+    def build(self, X):
+        return estimator("pykdtree.kdtree.KDTree", X)
+
+    def search(self, X):
+        return self.index.query(X, NEIGHBOURS, sqr_dists=True)[1]
+
+
+NEAREST = {
+    "clearfit": fixed("clearfit.KNeighborsClassifier"),
+    "intelex": fixed("sklearnex.neighbors.KNeighborsClassifier"),
+    "scikit-learn": fixed("sklearn.neighbors.KNeighborsClassifier", n_jobs=-1),
+    "faiss": lambda tol, X: Faiss(),
+    "pykdtree": lambda tol, X: Pykdtree(),
 }

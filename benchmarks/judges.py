@@ -1,6 +1,7 @@
 """Neutral scores in plain NumPy: the summed objective of a fitted model, whoever fitted it."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 from sklearn.model_selection import StratifiedKFold
@@ -70,3 +71,11 @@ def perplexity(model, X, y):
 def held_out_errors(model, X, y):
     cut = 4 * len(y) // 5
     return 1 + np.mean(model.predict(X[cut:]) != y[cut:])
+
+
+def rbf_dual(model, X, y):
+    """The inverse of the dual's value, so that less is better."""
+    seen = X[: 4 * len(y) // 5]
+    beta, vectors = np.ravel(model.dual_coef_), seen[model.support_]
+    values = np.exp(-cdist(vectors, vectors, "sqeuclidean") / (X.shape[1] * seen.var()))
+    return 1 / (abs(beta).sum() - beta @ values @ beta / 2)

@@ -34,6 +34,10 @@ def own_start(rows, columns, field, judge):
     return Race(draw, 2, tuple(field)[1:], field, judge, "match", quality=1e-4)
 
 
+def held_out(draw, target, rivals, field, judge=judges.held_out_errors, quality=1e-4):
+    return Race(draw, target, rivals, field, judge, "hold-out", quality)
+
+
 CLICKS = partial(data.clicks, rows=500_000, columns=96_000, fields=24)
 EPOCHS = {"rivals": ("SGDClassifier",), "field": contenders.STOCHASTIC, "call": "epochs"}
 
@@ -101,6 +105,17 @@ RACES = {
         judges.held_out_errors,
         "hold-out",
         1e-5,
+    ),
+    # Two trees of full depth differ in accuracy by chance, so the rival gets a wide allowance.
+    "tree": held_out(
+        gaussian(200_000, 20), 2, ("snapml, 256 bins",), contenders.TREE, quality=0.02
+    ),
+    "svm-rbf": held_out(
+        gaussian(20_000, 20), 2, ("intelex",), contenders.KERNEL_SVM, judges.rbf_dual, 1e-6
+    ),
+    "knn-3d": held_out(gaussian(500_000, 3), 2, ("intelex", "pykdtree"), contenders.NEAREST),
+    "knn-64d": held_out(
+        gaussian(50_000, 64), 3, ("scikit-learn", "intelex", "faiss"), contenders.NEAREST
     ),
     **{
         f"gmm-default-{d}": own_start(30_000, d, contenders.OWN_MIXTURE, judges.perplexity)

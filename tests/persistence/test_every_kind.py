@@ -12,9 +12,14 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 from clearfit import (
+    SVC,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
     GaussianMixture,
     GaussianNB,
     KMeans,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
     LinearRegression,
     LinearSVC,
     LogisticRegression,
@@ -60,6 +65,13 @@ FITS = [
     (KMeans(2, init=np.eye(2)), Y),
     (GaussianNB(), THREE),
     (GaussianNB(priors=[0.2, 0.8]), TWO),
+    (DecisionTreeClassifier(categorical_features=[1], ccp_alpha=0.01), THREE),
+    (DecisionTreeClassifier(), np.c_[TWO, Y > 1]),
+    (DecisionTreeRegressor(), BOTH),
+    (SVC(probability=True), THREE),
+    (SVC(kernel="linear"), TWO),
+    (KNeighborsClassifier(metric="cosine"), THREE),
+    (KNeighborsRegressor(weights="distance", p=3), BOTH),
 ]
 
 
@@ -74,7 +86,7 @@ def reloaded(tmp_path):
 
 def contents(value):
     if dataclasses.is_dataclass(value) or hasattr(value, "get_n_splits"):
-        return {name: contents(part) for name, part in vars(value).items()}
+        return {name: contents(part) for name, part in vars(value).items() if name != "_prepared"}
     if isinstance(value, list):
         return [contents(part) for part in value]
     return value.get_state() if isinstance(value, np.random.RandomState) else value
@@ -142,6 +154,38 @@ def test_gaussians_and_centres_that_disagree_are_refused(reloaded, estimator, na
         setattr(model, name, getattr(model, name)[..., 1:])
         with pytest.raises(ModelFileError, match="damaged"):
             reloaded(model)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "path", "spoil"),
+    [
+        (DecisionTreeClassifier(), "tree_.children_left", lambda a: np.where(a == 1, 0, a)),
+        (DecisionTreeClassifier(), "tree_.children_right", lambda a: a * 2),
+        (DecisionTreeClassifier(), "tree_.feature", lambda a: a + 1),
+        (DecisionTreeClassifier(), "tree_.threshold", lambda a: a[1:]),
+        (DecisionTreeClassifier(), "tree_.missing_go_to_left", lambda a: a + 5),
+        (DecisionTreeClassifier(), "classes_", lambda a: a[1:]),
+        (SVC(), "support_vectors_", lambda a: a[:, 1:]),
+        (SVC(), "dual_coef_", lambda a: a[:, 1:]),
+        (SVC(), "n_support_", lambda a: a + 1),
+        (KNeighborsClassifier(), "_training.y", lambda a: a + 1),
+        (KNeighborsClassifier(), "_training.X", lambda a: a[1:]),
+        (KNeighborsClassifier(), "_training.X", lambda a: a * np.nan),
+    ],
+)
+def test_nodes_and_rows_that_a_kernel_would_overrun_are_refused(reloaded, estimator, path, spoil):
+    model = clone(estimator).fit(X, THREE)
+    *owner, name = path.split(".")
+    holder = getattr(model, owner[0]) if owner else model
+    setattr(holder, name, spoil(getattr(holder, name)))
+    with pytest.raises(ModelFileError, match="damaged"):
+        reloaded(model)
+
+
+@pytest.mark.parametrize("estimator", [SVC(), KNeighborsClassifier()])
+def test_sparse_training_rows_come_back(reloaded, estimator):
+    model = clone(estimator).fit(sparse.csr_array(X), THREE)
+    np.testing.assert_array_equal(reloaded(model).predict(X), model.predict(X))
 
 
 def test_sparse_coefficients_stay_sparse(reloaded):

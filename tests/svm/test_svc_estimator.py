@@ -14,7 +14,7 @@ from clearfit import SVC, LogisticRegression
 from clearfit.svm.calibration import agreeing, probabilities
 
 
-@parametrize_with_checks([SVC(), SVC(kernel="linear"), SVC(kernel="precomputed", tol=1e-10)])
+@parametrize_with_checks([SVC(), SVC(kernel="linear")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -18,6 +18,8 @@ from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# An integer inside a kernel, of either sign. An unsigned index spares a test for negative ones.
+Whole = Any
 
 # Fused multiply-add only: the other fast-maths flags delete NaN checks or undo a centring.
 # Without Numba's allocator (_nrt) there is no reference counting inside loops.

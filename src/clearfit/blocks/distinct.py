@@ -21,9 +21,20 @@ class Distinct(NamedTuple):
     starts: np.ndarray
 
     @property
+    def has_repeats(self) -> bool:
+        return len(self.starts) <= len(self.members)
+
+    @property
     def firsts(self) -> np.ndarray:
-        is_plain = len(self.starts) > len(self.members)
-        return self.members if is_plain else self.members[self.starts[:-1]]
+        return self.members[self.starts[:-1]] if self.has_repeats else self.members
+
+    def reordered(self, order: np.ndarray) -> "Distinct":
+        if not self.has_repeats:
+            return Distinct(self.members.take(order), self.starts)
+        sizes = np.diff(self.starts)[order]
+        starts = np.append(0, sizes.cumsum())
+        moves = (self.starts[order] - starts[:-1]).repeat(sizes)
+        return Distinct(self.members[moves + np.arange(len(moves))], starts)
 
     def group_of_each_row(self) -> np.ndarray:
         groups = np.empty_like(self.members)

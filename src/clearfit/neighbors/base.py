@@ -19,7 +19,7 @@ from clearfit.neighbors.training import Prepared, TrainingRows
 
 # Narrow rows are indexed by `fit`. Wide ones wait for a query, as their index is a large copy.
 INDEXED_COLUMNS = 15
-TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 8192, 384, 128  # In one task.
+TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task.
 _POWERS = {
     **dict.fromkeys(("euclidean", "l2", "cosine"), 2.0),
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -98,7 +98,7 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
 
         Among tied rows the first come first. Without X: those of each training row, itself aside.
         """
-        parts = self._ask(X, n_neighbors, lambda known, *rest: votes.neighbours(known.index, *rest))
+        parts = self._ask(X, n_neighbors, votes.neighbours)
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
         return (distances, rows) if return_distance else rows
 
@@ -148,7 +148,7 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
         weigh = None if self.weights in (None, "uniform") else self._weigh
 
         def answer(known: Prepared, asked: votes.Asked, k: int) -> np.ndarray:
-            return finish(votes.averages(known.index, asked, k, weigh, known.ballots))
+            return finish(votes.averages(known, asked, k, weigh))
 
         return np.concatenate(self._ask(X, None, answer))
 
@@ -172,12 +172,13 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
         n = X.shape[0]
         with running(self, X) as threads:
             known = self._training.prepared(threads)
-            rows = np.arange(n) if is_own else np.full(n, votes.NOBODY)
-            points = known.index.groups.group_of_each_row() if is_own else rows
+            own = np.empty((0, 2), np.int64)
+            if is_own:
+                own = np.column_stack([np.arange(n), known.index.groups.group_of_each_row()])
 
             def task(at: slice) -> list[Any]:
                 queries = known.index.prepared(X if at.stop - at.start >= n else X[at])
-                return [answer(known, votes.Asked(queries, rows[at], points[at]), k)]
+                return [answer(known, votes.Asked(queries, own[at]), k)]
 
             return map_reduce(task, _tasks(known, n, threads), list.__iadd__, threads)
 

@@ -11,41 +11,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clearfit._runtime.jit import by_storage, kernel, step
-from clearfit._runtime.ordering import sort_heap
-from clearfit._runtime.simd import LANES, aligned, lane_bits, load_first, lowest_bit
+from clearfit._runtime.jit import kernel
+from clearfit._runtime.simd import aligned, lowest_bit, run_not_below
 from clearfit._runtime.tiles import RUN
 from clearfit.blocks.block import Rows, whole
-from clearfit.neighbors.metrics import (
-    Euclidean,
-    Metric,
-    Nearest,
-    key_to_box,
-    key_to_point,
-    offer,
-    offer_dense,
-    offer_each,
-)
+from clearfit.neighbors.metrics import Metric, key_to_point, squared_distance
+from clearfit.neighbors.nearest import Nearest, offer, put_in_order
 
 TILE_POINTS = 512  # With a few hundred queries, the scores stay in the second-level cache.
 SPARSE_TILE_POINTS = 4096
-SCAN_VALUES = 1 << 12  # A tile of a direct scan stays in the first-level cache.
 SCAN_CALL_WORK = 1 << 23
 GLIMPSED_POINTS = 63
 UNDERFLOW = 1e-30  # More than float32 loses to underflow, as the points span about 1.
 FAR = 1e30  # A query with a larger squared norm could overflow, and is not screened.
 
 
-class Scan(NamedTuple):
+class SparseScan(NamedTuple):
     points: Any
 
     def search(self, metric: Metric, queries: Any, nearest: Nearest) -> None:
         n, points, asked = self.points.shape[0], whole(self.points), whole(queries)
-        width = self.points.size // n + 1
-        tile = LANES * max(SCAN_VALUES // (LANES * width), 1)
-        stride = tile * max(SCAN_CALL_WORK // (tile * width * queries.shape[0]), 1)
-        for start in range(0, n, stride):
-            _scan(metric, points, start, min(start + stride, n), tile, asked, nearest)
+        size = SCAN_CALL_WORK // (queries.size + queries.shape[0] * (self.points.size // n + 1)) + 1
+        for start in range(0, n, size):
+            _scan(metric, points, start, min(start + size, n), asked, nearest)
         _sort(nearest)
 
 
@@ -59,11 +47,11 @@ class Screen(NamedTuple):
     def build(cls, points: Any) -> "Screen":
         n, d = points.shape
         if sparse.issparse(points):
-            centre, size, error = np.empty(0), SPARSE_TILE_POINTS, np.finfo(np.float64).eps
+            centre, size, error = np.empty(0), SPARSE_TILE_POINTS, 2.0**-52
         else:
             centre = np.median(points[:GLIMPSED_POINTS], axis=0)
-            size, error = TILE_POINTS, np.finfo(np.float32).eps
-        screen = cls(points, centre, [], 1 - (d + 8) * float(error))
+            size, error = TILE_POINTS, 2.0**-23
+        screen = cls(points, centre, [], 1 - (d + 8) * error)
         if sparse.issparse(points):  # Each transposed tile has an index as long as a row.
             size = max(size, n * d // max(points.size, d))
         for start in range(0, n, size):
@@ -103,7 +91,7 @@ def _centre(rows: np.ndarray, centre: np.ndarray, centred: np.ndarray, norms: np
     for i in range(len(rows)):
         for j in range(len(centre)):
             centred[i, j] = rows[i, j] - centre[j]
-        norms[i] = key_to_box(Euclidean(2.0), centre, centre, rows[i])
+        norms[i] = squared_distance(centre, rows[i])
 
 
 @kernel
@@ -116,63 +104,31 @@ def _recheck(
     queries: Rows,
     nearest: Nearest,
 ) -> None:
-    """A point's key is at least floor − 2·score."""
+    """A point's key is at least floor − 2·score. Rounding the bar keeps every order."""
     count = scores.shape[1]
     for q in range(len(scores)):
         bar = (floors[q] - nearest.keys[q, 0]) / 2
         for first in range(0, count, RUN):
-            if (
-                first + RUN <= count
-                and bar > -FAR
-                and _are_below(scores[q, first : first + RUN], bar)
-            ):
-                continue
-            for i in range(first, min(first + RUN, count), LANES):
-                hopeless = lane_bits(load_first(scores, (q, i), count - i) < bar) * (bar > -FAR)
-                hopeful = ~hopeless & ((1 << min(count - i, LANES)) - 1)
-                while hopeful:
-                    point = start + i + lowest_bit(hopeful)
-                    offer(nearest, q, key_to_point(points, point, metric, queries, q), point)
-                    hopeful &= hopeful - 1
-                bar = (floors[q] - nearest.keys[q, 0]) / 2
-
-
-@step
-def _are_below(scores: np.ndarray, bar: float) -> bool:
-    """Rounding keeps order, so a score below the rounded bar is below the bar."""
-    rounded, below = scores.dtype.type(bar), np.int32(1)
-    for i in range(RUN):
-        below &= np.int32(scores[i] < rounded)
-    return below != 0
-
-
-@step
-def _offer_dense(
-    points: Rows, metric: Metric, start: int, stop: int, queries: Rows, q: int, nearest: Nearest
-) -> None:
-    offer_dense(metric, points, start, stop, queries, q, nearest)
-
-
-@step
-def _offer_sparse(
-    points: Rows, metric: Metric, start: int, stop: int, queries: Rows, q: int, nearest: Nearest
-) -> None:
-    offer_each(metric, points, start, stop, queries, q, nearest)
-
-
-_offer_tile = by_storage(_offer_dense, Csr=_offer_sparse)
+            hopeful = run_not_below(scores, (q, first), bar) if first + RUN <= count else -1
+            while hopeful:
+                i, hopeful = first + lowest_bit(hopeful), hopeful & (hopeful - 1)
+                if i < count and not scores[q, i] < bar:
+                    offer(
+                        nearest, q, key_to_point(points, start + i, metric, queries, q), start + i
+                    )
+                    bar = (floors[q] - nearest.keys[q, 0]) / 2
 
 
 @kernel
 def _scan(
-    metric: Metric, points: Rows, start: int, stop: int, tile: int, queries: Rows, nearest: Nearest
+    metric: Metric, points: Rows, start: int, stop: int, queries: Rows, nearest: Nearest
 ) -> None:
-    for first in range(start, stop, tile):
-        for q in range(queries.shape[0]):
-            _offer_tile(points, metric, first, min(first + tile, stop), queries, q, nearest)
+    for q in range(queries.shape[0]):
+        for i in range(start, stop):
+            offer(nearest, q, key_to_point(points, i, metric, queries, q), i)
 
 
 @kernel
 def _sort(nearest: Nearest) -> None:
     for q in range(len(nearest.keys)):
-        sort_heap(nearest.keys[q], nearest.points[q], nearest.keys.shape[1])
+        put_in_order(nearest, q)

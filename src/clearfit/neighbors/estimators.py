@@ -25,7 +25,8 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         X = self._rows(X)
         outputs = check_label_columns(self, y, X.shape[0])
         classes = [each.classes for each in outputs]
-        self._keep(X, np.column_stack([each.codes for each in outputs]), tuple(map(len, classes)))
+        codes = np.column_stack([each.codes.astype(np.int32) for each in outputs])
+        self._keep(X, codes, tuple(map(len, classes)))
         self.outputs_2d_ = len(outputs) > 1
         self.classes_: Any = classes if self.outputs_2d_ else classes[0]
         return self

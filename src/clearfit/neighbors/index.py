@@ -28,23 +28,27 @@ from clearfit._runtime.simd import (
 )
 from clearfit.blocks.centring import dense_if_full, power_of_two_near
 from clearfit.blocks.distinct import Distinct, distinct_rows
-from clearfit.blocks.memory import spans, split
-from clearfit.neighbors.brute import Scan, Screen
-from clearfit.neighbors.kd_tree import KdTree
-from clearfit.neighbors.metrics import Euclidean, Metric, Nearest, distance_of, metric_of
+from clearfit.blocks.memory import spans
+from clearfit.neighbors import kd_tree, packets
+from clearfit.neighbors.brute import Screen, SparseScan
+from clearfit.neighbors.kd_tree import START, KdTree
+from clearfit.neighbors.metrics import Euclidean, Metric, distance_of, metric_of
+from clearfit.neighbors.nearest import Nearest
 
 DENSE_BYTES = 1 << 29  # The most that sparse rows may take as an array.
 FEW_POINTS = 256
-TREE_COLUMNS = 6  # Up to here a tree always wins. Beyond it a trial decides,
+TREE_COLUMNS = 8  # Up to here a tree does not lose. Beyond it a trial decides,
 TRIAL_SPREAD = 16  # unless the variance is spread over more columns than this.
 TRIAL_QUERIES, TRIAL_NEIGHBOURS, GLIMPSED_POINTS = 16, 7, 128
 # The share of all points that a tree may visit for the cost of a screen, and of a scan.
-SCREEN_SHARE, SCAN_SHARE = 0.06, 0.4
+SCREEN_SHARE, SCAN_SHARE = 0.11, 0.25
+
+Searcher = KdTree | Screen | SparseScan
 
 
 class Index(NamedTuple):
     groups: Distinct  # The rows of each point.
-    searcher: KdTree | Screen | Scan
+    searcher: Searcher
     metric: Metric
     scale: float
     is_cosine: bool
@@ -53,11 +57,21 @@ class Index(NamedTuple):
     def n_points(self) -> int:
         return len(self.groups.starts) - 1
 
-    def nearest(self, queries: Any, ceilings: np.ndarray, m: int) -> Nearest:
-        """Each query's m nearest points, ascending, among those with a key below its ceiling."""
-        nearest = _empty_heaps(ceilings, m)
-        self.searcher.search(self.metric, queries, nearest)
-        return nearest
+    def in_good_order(self, queries: Any) -> tuple[np.ndarray, np.ndarray]:
+        """An order in which like queries follow each other, and each query's leaf in the tree."""
+        order = np.arange(queries.shape[0])
+        if not isinstance(self.searcher, KdTree):
+            return order, order
+        leaves = packets.leaves_of(self.searcher, queries)
+        order += self.searcher.nodes[:, START].take(leaves) << 32
+        order.sort()
+        return order & 0xFFFFFFFF, leaves
+
+    def search(self, queries: Any, leaves: np.ndarray, nearest: Nearest) -> None:
+        if isinstance(self.searcher, KdTree):
+            packets.search(self.searcher, self.metric, queries, leaves, nearest)
+        else:
+            self.searcher.search(self.metric, queries, nearest)
 
     def prepared(self, X: Any) -> Any:
         """Rows as queries. One that is not finite is a FloatingPointError."""
@@ -88,7 +102,9 @@ def build_index(X: Any, space: Space, threads: int) -> Index:
     scale = 1.0 if space.is_cosine else power_of_two_near(spread(X, threads))
     groups, metric = distinct_rows(X, threads), metric_of(space.p)
     points = _points(X, groups.firsts, scale, threads)
-    return Index(groups, _searcher(points, space, metric), metric, scale, space.is_cosine)
+    searcher = _searcher(points, space, metric, threads)
+    groups = groups.reordered(searcher.numbers) if isinstance(searcher, KdTree) else groups
+    return Index(groups, searcher, metric, scale, space.is_cosine)
 
 
 def spread(X: Any, threads: int) -> float:
@@ -99,31 +115,44 @@ def spread(X: Any, threads: int) -> float:
     if sparse.issparse(X):
         largest = np.maximum(X.data.max(initial=0), -X.data.min(initial=0))
     else:
-        first = frozen(X)[0]
-        largest = map_reduce(lambda part: _spread(part[1], first), split(X), np.maximum, threads)
+        rows = frozen(X)
+        largest = map_reduce(
+            lambda at: _spread(rows[at], rows[0]), spans(X, 1), np.maximum, threads
+        )
     if not np.isfinite(largest):
         raise FloatingPointError
     return float(largest)
 
 
-def _searcher(points: Any, space: Space, metric: Metric) -> KdTree | Screen | Scan:
+def _searcher(points: Any, space: Space, metric: Metric, threads: int) -> Searcher:
     n, d = points.shape
     is_screened = isinstance(metric, Euclidean) and n > FEW_POINTS
-    if not (sparse.issparse(points) or space.algorithm == "brute"):
-        if space.algorithm != "auto" or d <= TREE_COLUMNS:
-            return KdTree.build(points, space.leaf_size)
-        variances = points[:GLIMPSED_POINTS].var(axis=0)
-        if n > FEW_POINTS and variances.sum() ** 2 <= TRIAL_SPREAD * (variances @ variances):
-            tree = KdTree.build(points.copy(), space.leaf_size)
-            budget = int((SCREEN_SHARE if is_screened else SCAN_SHARE) * n * d * TRIAL_QUERIES)
-            heaps = _empty_heaps(np.full(TRIAL_QUERIES, np.inf), TRIAL_NEIGHBOURS)
-            if tree.search_some(metric, points[:TRIAL_QUERIES], heaps, 0, budget) == TRIAL_QUERIES:
-                return tree
-    return Screen.build(points) if is_screened else Scan(points)
+    if sparse.issparse(points):
+        return Screen.build(points) if is_screened else SparseScan(points)
+    if space.algorithm in ("kd_tree", "ball_tree") or (
+        space.algorithm == "auto" and d <= TREE_COLUMNS
+    ):
+        return kd_tree.build(points, space.leaf_size, threads)
+    if space.algorithm == "auto" and n > FEW_POINTS and _is_concentrated(points):
+        tree = kd_tree.build(points.copy(), space.leaf_size, threads)
+        if _prunes(
+            tree, metric, points[:TRIAL_QUERIES], SCREEN_SHARE if is_screened else SCAN_SHARE
+        ):
+            return tree
+    return Screen.build(points) if is_screened else kd_tree.build(points, n, threads)
 
 
-def _empty_heaps(ceilings: np.ndarray, m: int) -> Nearest:
-    return Nearest(ceilings.repeat(m).reshape(-1, m), np.zeros((len(ceilings), m), np.int64))
+def _is_concentrated(points: np.ndarray) -> bool:
+    variances = points[:GLIMPSED_POINTS].var(axis=0)
+    return bool(variances.sum() ** 2 <= TRIAL_SPREAD * (variances @ variances))
+
+
+def _prunes(tree: KdTree, metric: Metric, queries: np.ndarray, share: float) -> bool:
+    """Whether these queries meet less than a share of the points, each in a packet of its own."""
+    queries = queries.repeat(LANES, axis=0)
+    nearest = Nearest.below(np.full(len(queries), np.inf), TRIAL_NEIGHBOURS)
+    leaves, budget = packets.leaves_of(tree, queries), int(share * tree.points.size * TRIAL_QUERIES)
+    return packets.search_some(tree, metric, queries, leaves, nearest, 0, budget) == len(queries)
 
 
 def _points(X: Any, rows: np.ndarray, scale: float, threads: int) -> Any:

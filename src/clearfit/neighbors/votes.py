@@ -12,124 +12,134 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
-from clearfit.blocks.block import Csr
 from clearfit.blocks.distinct import Distinct
+from clearfit.neighbors.ballots import Ballots, add_ballot
 from clearfit.neighbors.index import Index
-from clearfit.neighbors.metrics import Nearest
+from clearfit.neighbors.nearest import Nearest
+from clearfit.neighbors.training import Prepared
 
-GROWTH = 16  # Of the points that are asked for. The second search is cheap: it knows the distance.
-HELD_POINTS = 1 << 20  # By all the queries of one search together.
+GROWTH = 8  # Of the points that are asked for. A later search is cheap: it knows the distance.
+HELD_POINTS = 1 << 16  # By all the queries of one search together.
 NOBODY = -1
+ROW, POINT = range(2)
 
 
 class Asked(NamedTuple):
     queries: Any
-    own_rows: np.ndarray  # A training row that each query must leave out, or NOBODY,
-    own_points: np.ndarray  # and that row's point.
+    own: np.ndarray  # (queries, 2): a training row to leave out, and its point. Or empty.
 
 
 class Found(NamedTuple):
     """Whole levels for some of the queries."""
 
-    which: np.ndarray
     nearest: Nearest
+    own: np.ndarray
+    starts: np.ndarray  # Of each point's rows; empty if every point is one row.
     place_keys: np.ndarray  # (queries, k)
 
+    def take(self, at: np.ndarray) -> "Found":
+        nearest = Nearest(*(each.take(at, axis=0) for each in self.nearest))
+        own = self.own[at] if len(self.own) else self.own
+        return Found(nearest, own, self.starts, self.place_keys.take(at, axis=0))
 
-def search(index: Index, asked: Asked, k: int) -> Iterator[Found]:
-    count, starts = len(asked.own_rows), index.groups.starts
-    which, ceilings = np.arange(count), np.full(count, np.inf)
-    m = k + 1 + (asked.own_rows[0] != NOBODY)
+
+def search(index: Index, asked: Asked, k: int) -> Iterator[tuple[np.ndarray, Found]]:
+    """Which queries have been settled, and what was found for them."""
+    (which, leaves), m = index.in_good_order(asked.queries), k + 1 + bool(len(asked.own))
+    ceilings = np.full(len(which), np.inf)
     while len(which):
         m, unsettled = min(m, index.n_points), []
         for first in range(0, len(which), size := max(HELD_POINTS // m, 1)):
             some = which[first : first + size]
-            queries = asked.queries if len(some) == count else asked.queries[some]
-            nearest, keys = index.nearest(queries, ceilings[some], m), np.empty((len(some), k))
-            _fill_places(nearest, starts, asked.own_points[some], keys)
-            if not keys[:, -1].max() < np.inf:
-                raise FloatingPointError
-            is_whole = (keys[:, -1] < nearest.keys[:, -1]) | (m == index.n_points)
-            if not is_whole.all():
-                unsettled.append(some[~is_whole])
-                ceilings[some] = np.nextafter(keys[:, -1], np.inf)
-                some, keys = some[is_whole], keys[is_whole]
-                nearest = Nearest(nearest.keys[is_whole], nearest.points[is_whole])
+            found = _search_once(index, asked, some, leaves, Nearest.below(ceilings[some], m), k)
+            cuts = found.place_keys[:, -1]
+            if m < index.n_points and (goes_on := cuts == found.nearest.keys[:, -1]).any():
+                unsettled.append(some[goes_on])
+                ceilings[some[goes_on]] = np.nextafter(cuts[goes_on], np.inf)
+                some, found = some[~goes_on], found.take(np.flatnonzero(~goes_on))
             if len(some):
-                yield Found(some, nearest, keys)
+                yield some, found
         which, m = np.concatenate(unsettled or [which[:0]]), m * GROWTH
 
 
-def neighbours(index: Index, asked: Asked, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _search_once(
+    index: Index, asked: Asked, some: np.ndarray, leaves: np.ndarray, nearest: Nearest, k: int
+) -> Found:
+    is_dense = isinstance(asked.queries, np.ndarray)
+    queries = asked.queries.take(some, axis=0) if is_dense else asked.queries[some]
+    index.search(queries, leaves[some], nearest)
+    starts = index.groups.starts[: None if index.groups.has_repeats else 0]
+    own = asked.own[some] if len(asked.own) else asked.own
+    found = Found(nearest, own, starts, np.empty((len(some), k)))
+    if not _fill_places(found):
+        raise FloatingPointError
+    return found
+
+
+def neighbours(known: Prepared, asked: Asked, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Distances and rows, (queries, k). Among tied rows the first come first."""
-    keys, rows = np.empty((len(asked.own_rows), k)), np.empty((len(asked.own_rows), k), np.intp)
-    for found in search(index, asked, k):
-        keys[found.which] = found.place_keys
-        _choose_rows(
-            found,
-            index.groups,
-            asked.own_rows,
-            np.empty(found.nearest.keys.shape[1], np.int64),
-            rows,
-        )
-    return index.distances(keys), rows
+    shape = (asked.queries.shape[0], k)
+    keys, rows = np.empty(shape), np.empty(shape, np.intp)
+    for which, found in search(known.index, asked, k):
+        keys[which], cursors = found.place_keys, np.empty(found.nearest.keys.shape[1], np.int64)
+        _choose_rows(found, known.index.groups, cursors, which, rows)
+    return known.index.distances(keys), rows
 
 
 def averages(
-    index: Index,
-    asked: Asked,
-    k: int,
-    weigh: Callable[[np.ndarray], np.ndarray] | None,
-    ballots: tuple[Csr, Csr],
+    known: Prepared, asked: Asked, k: int, weigh: Callable[[np.ndarray], np.ndarray] | None
 ) -> np.ndarray:
-    """The neighbours' weighted mean ballot. `ballots` are each row's, and each point's summed."""
-    means, level = (
-        np.zeros((len(asked.own_rows), ballots[0].shape[1])),
-        np.empty(ballots[0].shape[1]),
-    )
-    for found in search(index, asked, k):
-        keys = found.place_keys
-        weights = np.ones(keys.shape) if weigh is None else weigh(index.distances(keys))
-        own = (asked.own_rows, asked.own_points)
-        _vote(found, weights, index.groups.starts, *own, *ballots, level, means)
+    """The neighbours' weighted mean ballot."""
+    means = np.empty((asked.queries.shape[0], known.by_row.width))
+    for which, found in search(known.index, asked, k):
+        keys, room = found.place_keys, np.zeros((2, means.shape[1]))
+        weights = np.ones(keys.shape) if weigh is None else weigh(known.index.distances(keys))
+        _vote(found, weights, known.by_row, known.by_point, room[0], room[1], which, means)
     return means
 
 
 @step
-def _row_count(starts: np.ndarray, point: int, own_point: int) -> int:
-    return starts[np.uint64(point + 1)] - starts[np.uint64(point)] - (point == own_point)
+def _is_own(found: Found, q: int, point: int) -> bool:
+    return len(found.own) > 0 and found.own[q, POINT] == point
+
+
+@step
+def _row_count(found: Found, q: int, point: int) -> int:
+    count = found.starts[point + 1] - found.starts[point] if len(found.starts) else 1
+    return count - _is_own(found, q, point)
 
 
 @step
 def _level_end(keys: np.ndarray, first: int) -> int:
     stop = first + 1
-    while stop < len(keys) and keys[stop] == keys[first]:
+    while stop < len(keys) and keys[np.uint64(stop)] == keys[np.uint64(first)]:
         stop += 1
     return stop
 
 
 @kernel
-def _fill_places(
-    nearest: Nearest, starts: np.ndarray, own_points: np.ndarray, place_keys: np.ndarray
-) -> None:
-    k = place_keys.shape[1]
-    for q in range(len(place_keys)):
-        place, place_keys[q, k - 1] = 0, np.inf
-        for i in range(nearest.keys.shape[1]):
-            for _ in range(min(_row_count(starts, nearest.points[q, i], own_points[q]), k - place)):
-                place_keys[q, place] = nearest.keys[q, i]
-                place += 1
-            if place == k:
-                break
+def _fill_places(found: Found) -> bool:
+    """False if a distance overflowed."""
+    keys, k = found.place_keys, found.place_keys.shape[1]
+    for q in range(len(keys)):
+        i, left = -1, 0
+        for place in range(k):
+            while left == 0 and i + 1 < found.nearest.keys.shape[1]:
+                i += 1
+                left = _row_count(found, q, found.nearest.points[q, np.uint64(i)])
+            keys[q, place], left = found.nearest.keys[q, np.uint64(i)], left - 1
+        if not keys[q, k - 1] < np.inf:
+            return False
+    return True
 
 
 @kernel
 def _choose_rows(
-    found: Found, groups: Distinct, own_rows: np.ndarray, cursors: np.ndarray, rows: np.ndarray
+    found: Found, groups: Distinct, cursors: np.ndarray, which: np.ndarray, rows: np.ndarray
 ) -> None:
     """Within a level, merge the points' ascending rows."""
-    for q in range(len(found.which)):
-        query, points, place, first = found.which[q], found.nearest.points[q], 0, 0
+    for q in range(len(which)):
+        points, place, first = found.nearest.points[q], 0, 0
         while place < rows.shape[1]:
             stop = _level_end(found.nearest.keys[q], first)
             for i in range(first, stop):
@@ -137,55 +147,53 @@ def _choose_rows(
             while place < rows.shape[1]:
                 chosen, row = NOBODY, len(groups.members)
                 for i in range(first, stop):
-                    if (
-                        cursors[i] < groups.starts[points[i] + 1]
-                        and groups.members[cursors[i]] < row
-                    ):
+                    has_more = cursors[i] < groups.starts[points[i] + 1]
+                    if has_more and groups.members[cursors[i]] < row:
                         chosen, row = i, groups.members[cursors[i]]
                 if chosen == NOBODY:
                     break
                 cursors[chosen] += 1
-                rows[query, place] = row
-                place += row != own_rows[query]
+                rows[which[q], place] = row
+                place += not (len(found.own) > 0 and row == found.own[q, ROW])
             first = stop
-
-
-@step
-def _add_ballot(ballots: Csr, at: int, sign: float, level: np.ndarray) -> None:
-    for entry in range(ballots.starts[at], ballots.starts[at + 1]):
-        level[ballots.columns[entry]] += sign * ballots.values[entry]
 
 
 @kernel
 def _vote(
     found: Found,
     weights: np.ndarray,
-    starts: np.ndarray,
-    own_rows: np.ndarray,
-    own_points: np.ndarray,
-    by_row: Csr,
-    by_point: Csr,
+    by_row: Ballots,
+    by_point: Ballots,
+    votes: np.ndarray,
     level: np.ndarray,
+    which: np.ndarray,
     means: np.ndarray,
 ) -> None:
     """Nothing is divided by a level's size, so votes that are equal come out exactly equal."""
     k = weights.shape[1]
-    for q in range(len(found.which)):
-        query, place, first, total = found.which[q], 0, 0, 0.0
-        votes = means[query]
+    for q in range(len(which)):
+        points, place, first, total = found.nearest.points[q], 0, 0, 0.0
         while place < k:
-            stop, n_rows, weight = _level_end(found.nearest.keys[q], first), 0, 0.0
-            level[:] = 0.0
-            for point in found.nearest.points[q, first:stop]:
-                n_rows += _row_count(starts, point, own_points[query])
-                _add_ballot(by_point, point, 1.0, level)
-                if point == own_points[query]:
-                    _add_ballot(by_row, own_rows[query], -1.0, level)
+            stop, point = _level_end(found.nearest.keys[q], first), points[np.uint64(first)]
+            if (
+                stop == first + 1
+                and _row_count(found, q, point) == 1
+                and not _is_own(found, q, point)
+            ):
+                add_ballot(by_point, point, weights[q, np.uint64(place)], votes)
+                total, place, first = total + weights[q, np.uint64(place)], place + 1, stop
+                continue
+            n_rows, weight = 0, 0.0
+            for i in range(first, stop):
+                n_rows += _row_count(found, q, points[i])
+                add_ballot(by_point, points[i], 1.0, level)
+                if _is_own(found, q, points[i]):
+                    add_ballot(by_row, found.own[q, ROW], -1.0, level)
             for i in range(place, min(place + n_rows, k)):
                 weight += weights[q, i]
             earlier, each = (n_rows, weight) if place + n_rows > k else (1, weight / max(n_rows, 1))
-            for j in range(len(level)):
-                votes[j] = votes[j] * earlier + level[j] * each
+            for j in range(len(votes)):
+                votes[j], level[j] = votes[j] * earlier + level[j] * each, 0.0
             total, place, first = total * earlier + n_rows * each, place + n_rows, stop
-        for j in range(len(level)):
-            votes[j] /= total
+        for j in range(len(votes)):
+            means[np.uint64(which[q]), j], votes[j] = votes[j] / total, 0.0

@@ -38,6 +38,10 @@ _ITERATIVE = f"{_INPUT} n_iter_ converged_ _stream?"
 _LINEAR = f"coef_ intercept_ {_ITERATIVE}"
 _CLASSIFIER = f"{_LINEAR} classes_ history_"
 _REGRESSOR = f"{_LINEAR} solver_ history_? inference_?"
+_TREE = f"{_INPUT} tree_ categories_ n_outputs_ max_features_"
+_NEIGHBOURS = (
+    f"{_INPUT} n_samples_fit_ effective_metric_ effective_metric_params_ outputs_2d_ _training"
+)
 _FOLDS = "n_splits shuffle random_state"
 _SHUFFLES = "n_splits test_size train_size random_state"
 # What the `cv` argument of an estimator may be.
@@ -89,6 +93,37 @@ KINDS = {
         f"{_INPUT} classes_ class_count_ class_prior_ theta_ var_ epsilon_",
         shapes.of_naive_bayes,
     ),
+    "DecisionTreeClassifier": Kind(
+        "clearfit.tree.estimators:DecisionTreeClassifier",
+        f"{_TREE} classes_ n_classes_",
+        shapes.of_tree_model,
+    ),
+    "DecisionTreeRegressor": Kind(
+        "clearfit.tree.estimators:DecisionTreeRegressor", _TREE, shapes.of_tree_model
+    ),
+    "Tree": Kind(
+        "clearfit.tree.structure:Tree",
+        "children_left children_right feature threshold missing_go_to_left saw_missing value "
+        "impurity n_node_samples weighted_n_node_samples listed",
+        shapes.of_tree,
+    ),
+    "SVC": Kind(
+        "clearfit.svm.estimator:SVC",
+        f"{_INPUT} n_iter_ converged_ history_ classes_ class_weight_ support_ support_vectors_ "
+        "n_support_ dual_coef_ intercept_ gamma_ probA_ probB_ fit_status_ shape_fit_ "
+        "_present _coef?",
+        shapes.of_svc,
+    ),
+    "KNeighborsClassifier": Kind(
+        "clearfit.neighbors.estimators:KNeighborsClassifier",
+        f"{_NEIGHBOURS} classes_",
+        shapes.of_neighbours,
+    ),
+    "KNeighborsRegressor": Kind(
+        "clearfit.neighbors.estimators:KNeighborsRegressor", _NEIGHBOURS, shapes.of_neighbours
+    ),
+    "TrainingRows": Kind("clearfit.neighbors.training:TrainingRows", "X y n_classes space"),
+    "Space": Kind("clearfit.neighbors.index:Space", "p is_cosine algorithm leaf_size"),
     "History": Kind("clearfit.optim:History", "loss seconds grad_norm path?"),
     "Stream": Kind(
         "clearfit.linear.stochastic:Stream",

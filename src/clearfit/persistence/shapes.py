@@ -56,6 +56,84 @@ def of_naive_bayes(model: Any) -> bool:
     )
 
 
+def of_tree(tree: Any) -> bool:
+    count, splits = tree.node_count, tree.splits
+    indices = (tree.children_left, tree.children_right, tree.feature)
+    children = np.concatenate([tree.children_left[splits], tree.children_right[splits]])
+    return (
+        all(each.shape == (count,) for each in tree.node_arrays() if each is not tree.value)
+        and all(each.dtype == np.intp and each.ndim == 1 for each in (*indices, tree.listed))
+        and tree.threshold.dtype == np.float64
+        and tree.missing_go_to_left.dtype == np.uint8
+        and tree.missing_go_to_left.max() <= 1
+        and _are_floats((count, *tree.value.shape[1:3]), tree.value)
+        and tree.value.ndim == 3
+        # Every node but the root is the child of one earlier node.
+        and np.array_equal(np.sort(children), np.arange(1, count))
+        and bool((children > np.tile(splits, 2)).all())
+    )
+
+
+def of_tree_model(model: Any) -> bool:
+    tree, d = model.tree_, model.n_features_in_
+    used, counts = tree.feature[tree.splits], [1] * model.tree_.n_outputs
+    if hasattr(model, "classes_"):
+        counts = _class_counts(model.classes_)
+    return (
+        _is_a(tree, "Tree")
+        and bool(((used >= 0) & (used < d)).all())
+        and tree.value.shape[1:] == (len(counts), max(counts)) == (model.n_outputs_, max(counts))
+        and (model.categories_ is None or len(model.categories_) == d)
+    )
+
+
+def of_svc(model: Any) -> bool:
+    count, vectors, d = len(model.classes_), len(model.support_), model.n_features_in_
+    pairs, is_given = count * (count - 1) // 2, model.kernel == "precomputed"
+    return (
+        model.dual_coef_.shape == (count - 1, vectors)
+        and model.dual_coef_.dtype == model.support_vectors_.dtype == np.float64
+        and _are_floats((pairs,), model.intercept_)
+        and (is_given or model.support_vectors_.shape == (vectors, d))
+        and model.n_support_.shape == model._present.shape == (count,)
+        and model.n_support_.min() >= 0
+        and model.n_support_.sum() == vectors
+        and model.probA_.shape == model.probB_.shape in ((0,), (pairs,))
+        and (not hasattr(model, "_coef") or _are_floats((pairs, d), model._coef))
+    )
+
+
+def of_neighbours(model: Any) -> bool:
+    kept, n = model._training, model.n_samples_fit_
+    X, y, counts = kept.X, kept.y, kept.n_classes
+    if hasattr(model, "classes_"):
+        is_y_right = counts == tuple(_class_counts(model.classes_)) and y.dtype == np.int32
+        is_y_right = is_y_right and y.shape[1] == len(counts) and ((y >= 0) & (y < counts)).all()
+    else:
+        is_y_right = counts == () and y.dtype == np.float64
+    return bool(
+        _is_a(kept, "TrainingRows")
+        and _is_a(kept.space, "Space")
+        and is_y_right
+        and X.shape == (n, model.n_features_in_)
+        and X.dtype in (np.float32, np.float64)
+        and getattr(X, "has_canonical_format", True)
+        and np.isfinite([X.min(), X.max()]).all()
+        and (y.ndim, len(y)) == (2, n)
+        and y.size
+        and (type(kept.space.p), type(kept.space.leaf_size)) == (float, int)
+        and min(kept.space.p, kept.space.leaf_size) > 0
+    )
+
+
+def _is_a(value: Any, name: str) -> bool:
+    return type(value).__name__ == name
+
+
+def _class_counts(classes: Any) -> list[int]:
+    return list(map(len, classes if isinstance(classes, list) else [classes]))
+
+
 def _are_floats(shape: tuple[int, ...], *arrays: np.ndarray) -> bool:
     return all(each.shape == shape and each.size and each.dtype.kind == "f" for each in arrays)
 

@@ -31,6 +31,8 @@ from clearfit.svm.smo import LEAST_CURVATURE, WorkingSet, best_lane, move, room,
 
 ROUNDING = 4e-16  # No curvature is trusted below this share of the kernel values that it came from.
 
+SMALLER = 1e3  # The rounding of K_rr is in all of H, so a row this much smaller replaces r.
+
 
 class Basis(NamedTuple):
     members: np.ndarray  # r, then a row for each row of L.
@@ -50,8 +52,11 @@ def take_steps(
 ) -> tuple[int, int]:
     """Go on from a basis of `size` members. Return the steps taken and its new size."""
     for steps in range(max_steps):
-        if size < 2:
-            size = _restart(ws, basis)
+        r = basis.members[0]
+        if size == 0 or (size == 1 and not ws.low[r] < ws.beta[r] < ws.high[r]):
+            size = _restart(
+                basis, shift_pulls(ws, 0, 0, 0.0)[1]
+            )  # The row that wants most to rise.
         r, count = basis.members[0], size - 1
         j, slope = _entering(ws, basis, ws.pull[r])
         if not abs(slope) > tol / 2:
@@ -71,7 +76,9 @@ def take_steps(
                 for t in range(0, len(ws.beta) if at else 0, LANES):
                     change = (load(ws.K, (row, t)) - load(ws.K, (r, t))) * amount
                     store(ws.pull, t, load(ws.pull, t) - change)
-        if leaving < 0:
+        if leaving < 0 and SMALLER * abs(ws.diagonal[j]) < ws.diagonal[r]:
+            size = _restart(basis, j)
+        elif leaving < 0:
             basis.is_outside[j], basis.L[count, count], size = 0.0, math.sqrt(bend), size + 1
         elif leaving < size:
             _remove(basis, size, leaving)
@@ -80,11 +87,9 @@ def take_steps(
 
 
 @step
-def _restart(ws: WorkingSet, basis: Basis) -> int:
-    """A basis of the one row that wants most to rise."""
+def _restart(basis: Basis, row: int) -> int:
     basis.is_outside[:] = 1.0
-    basis.members[0] = shift_pulls(ws, 0, 0, 0.0)[1]
-    basis.is_outside[basis.members[0]] = 0.0
+    basis.members[0], basis.is_outside[row] = row, 0.0
     return 1
 
 

@@ -55,7 +55,7 @@ def probabilities(
 ) -> np.ndarray:
     """(rows, K) from scores (pairs, rows). A class that is not `present` gets zero."""
     first, second = pair_indices(len(present))
-    used, count = present[first] & present[second], np.count_nonzero(present)
+    used, count = present[first] & present[second], int(present.sum())
     logits = -(scores.T * A + B)[:, used]
     result = np.zeros((len(logits), len(present)))
     if count == 2:

@@ -20,15 +20,19 @@ import numpy as np
 from clearfit._runtime.simd import LANES, aligned, padded
 from clearfit.optim import Status
 from clearfit.svm import active_set, smo
-from clearfit.svm.gram import FUSED_COLUMNS, Gram
+from clearfit.svm.gram import Gram
 
-WORKING_SET = 512  # For narrow rows. Its matrix about fills the second-level cache.
+LEAST_WORKING_SET, MOST_WORKING_SET, ROWS_PER_MEMBER = 512, 1024, 12
 WHOLE_PER_COLUMN = 12  # The dearer the kernel, the larger a problem is best solved in one piece.
 KEPT_SHARE = 0.6  # Of a working set, for the rows that were still free in the last one.
+SPREAD_SHARE = 0.7  # Of the remainder.
 INNER_SHARE = 0.1  # A part of the problem is solved to this share of the violation.
 SHRUNK_SHARE = 0.6
 PAIR_STEPS_PER_ROW = 12  # Beyond this many, the active-set method takes over.
-BASIS_STEPS_PER_ROW = 20
+BASIS_WORK_PER_VALUE = 300  # Values that it may then read, for each one in K.
+BASIS_CALL_STEPS = 32
+MOST_PATIENCE = 64
+ROUNDS_WORTH_A_WHOLE = 4  # After rounds that cost this many whole matrices, compute that instead.
 CALL_WORK = 1 << 26  # Values that a kernel call reads before it lets Ctrl-C through.
 IDLE_ROUNDS = 30  # In a row, that gain next to nothing, before rounding is blamed.
 IDLE_GAIN = 1e-14
@@ -74,7 +78,8 @@ class Run:
     steps: int = 0
     status: Status | None = None
     idle_rounds: int = 0
-    is_stiff: bool = False  # Whether pairwise steps have crawled.
+    is_stiff: bool = False  # Whether the active-set method has proved the better.
+    patience: int = 1
     largest_value: float = 0.0  # Of the kernel.
     trail: list[tuple[float, float]] = field(default_factory=list)  # Gain and clock.
 
@@ -89,13 +94,15 @@ class Solution(NamedTuple):
 
 def most_rows(megabytes: float) -> int:
     """The largest working set whose K and L fit."""
-    return max(math.isqrt(int(min(megabytes, 1e9) * 2**20) // 16) // LANES, 2) * LANES
+    return max(math.isqrt(int(min(megabytes, 1e9) * 2**20) // 16) // LANES, 4) * LANES
 
 
 def rows_in_memory(n: int, gram: Gram, settings: Settings) -> int:
     """The size of a working set for a problem of n rows."""
-    size = min(WORKING_SET * (1 + (gram.width > FUSED_COLUMNS)), settings.most_rows)
-    return n if n <= min(max(size, WHOLE_PER_COLUMN * gram.width), settings.most_rows) else size
+    if n <= min(max(LEAST_WORKING_SET, WHOLE_PER_COLUMN * gram.width), settings.most_rows):
+        return n
+    size = min(max(n // ROWS_PER_MEMBER, LEAST_WORKING_SET), MOST_WORKING_SET)
+    return min(size, settings.most_rows) // LANES * LANES
 
 
 def solve(run: Run, numbers: np.ndarray, bounds: np.ndarray) -> Solution:
@@ -140,7 +147,7 @@ def _improve(run: Run, rows: Rows, tol: float) -> None:
     if (size := rows_in_memory(n, run.gram, run.settings)) == n:
         _solve_in_memory(run, rows, tol, 0.0)
         return
-    chosen = np.empty(0, np.intp)
+    chosen, rounds = np.empty(0, np.intp), 0
     while run.status is None:
         rising, falling = rows.extremes()
         if (violation := _violation(rising, falling)) <= tol:
@@ -149,8 +156,15 @@ def _improve(run: Run, rows: Rows, tol: float) -> None:
         if run.settings.shrinking and np.count_nonzero(is_restless) < SHRUNK_SHARE * n:
             part = rows.take(at := is_restless.nonzero()[0])
             _improve(run, part, max(tol, INNER_SHARE * violation))
+        elif (
+            n <= run.settings.most_rows
+            and rounds * size > ROUNDS_WORTH_A_WHOLE * n
+            and not run.is_stiff
+        ):
+            _solve_in_memory(run, rows, tol, 0.0)
+            break
         else:
-            at = chosen = _working_set(rows, rising, falling, chosen, size)
+            at = chosen = _working_set(rows, rising, falling, chosen, size, rounds := rounds + 1)
             _solve_in_memory(run, part := rows.take(at), tol, INNER_SHARE)
         is_other = np.ones(n, np.bool_)
         is_other[at] = False
@@ -160,32 +174,41 @@ def _improve(run: Run, rows: Rows, tol: float) -> None:
 
 
 def _working_set(
-    rows: Rows, rising: np.ndarray, falling: np.ndarray, last: np.ndarray, size: int
+    rows: Rows, rising: np.ndarray, falling: np.ndarray, last: np.ndarray, size: int, turn: int
 ) -> np.ndarray:
-    """Kept rows come last, so that the longest-serving are the first to go."""
+    """The worst rows, a spread of the other violators, and those of `last` that are still free.
+
+    The worst are much alike, and alone could not offset each other's effect on the rest.
+    Kept rows come last, so that the longest-serving are the first to go.
+    """
     kept = last[rows.take(last).is_free][: int(KEPT_SHARE * size)]
+    level = rows.pull[kept].mean() if len(kept) else (rising.max() + falling.min()) / 2
     rising[kept], falling[kept] = -np.inf, np.inf
-    half = (size - len(kept)) // 2
+    violators = ((rising > level) | (falling < level)).nonzero()[0]
+    stride = len(violators) // int(SPREAD_SHARE * (size - len(kept))) + 1
+    spread = violators[turn % stride :: stride]
+    rising[spread], falling[spread] = -np.inf, np.inf
+    half = (size - len(kept) - len(spread)) // 2
     highest = rising.argpartition(-half)[-half:]
     highest = highest[rising[highest] > -np.inf]
     falling[highest] = np.inf
     lowest = falling.argpartition(half)[:half]
-    return np.concatenate([highest, lowest[falling[lowest] < np.inf], kept])
+    return np.concatenate([highest, lowest[falling[lowest] < np.inf], spread, kept])
 
 
 def _solve_in_memory(run: Run, rows: Rows, tol: float, share: float) -> None:
-    """Until the violation is `tol`, or `share` of what it was."""
-    n, K = len(rows.beta), run.gram.block(rows.numbers, rows.numbers, run.settings.threads)
+    """Until the violation is `tol`; or one round, for `share` of what it was."""
+    n, K = len(rows.beta), run.gram.block(rows.numbers, run.settings.threads)
     vectors = aligned(5, padded(n))
     vectors[:, :n] = K.diagonal(), *rows[1:]
     run.largest_value = max(run.largest_value, abs(vectors[0]).max())
     ws = smo.WorkingSet(K, *vectors)
     target = max(tol, share * smo.take_steps(ws, tol, 0)[1]) if share else tol
     while run.status is None:
-        violation = _by_pairs(run, ws, tol if run.is_stiff else target)
+        violation = _by_pairs(run, ws, target)
         if violation > target and run.status is None:
-            run.is_stiff = True
-            _by_basis(run, ws, tol)
+            run.is_stiff = _by_basis(run, ws, tol)
+            run.patience = min(run.patience * (1 if run.is_stiff else 2), MOST_PATIENCE)
         beta, pull = ws.beta[:n], ws.pull[:n]
         gain = float((beta - rows.beta) @ (pull + rows.pull)) / 2
         rows.beta[:], rows.pull[:] = beta, pull
@@ -195,8 +218,9 @@ def _solve_in_memory(run: Run, rows: Rows, tol: float, share: float) -> None:
 
 
 def _by_pairs(run: Run, ws: smo.WorkingSet, tol: float) -> float:
+    """Return the violation that is left."""
     n = len(ws.beta)
-    stop = run.steps + n * (1 if run.is_stiff else PAIR_STEPS_PER_ROW)
+    stop = run.steps + n * (1 if run.is_stiff else PAIR_STEPS_PER_ROW * run.patience)
     while True:
         allowed = int(min(min(stop, run.settings.max_steps) - run.steps, CALL_WORK // n))
         steps, violation = smo.take_steps(ws, tol, allowed)
@@ -207,15 +231,18 @@ def _by_pairs(run: Run, ws: smo.WorkingSet, tol: float) -> float:
             return violation
 
 
-def _by_basis(run: Run, ws: smo.WorkingSet, tol: float) -> None:
-    n = len(ws.beta)
-    basis, size = active_set.Basis.empty(n), 0
-    stop = min(run.steps + BASIS_STEPS_PER_ROW * n, run.settings.max_steps)
-    while allowed := int(min(stop - run.steps, CALL_WORK // (n * (size + 64)) + 1)):
+def _by_basis(run: Run, ws: smo.WorkingSet, tol: float) -> bool:
+    """Whether it finished. Each failure doubles both methods' patience, so the better wins."""
+    n, size = len(ws.beta), 0
+    basis, work = active_set.Basis.empty(n), BASIS_WORK_PER_VALUE * run.patience * n * n
+    while work > 0 and run.steps < run.settings.max_steps:
+        cost = n * (size + BASIS_CALL_STEPS)
+        allowed = int(min(BASIS_CALL_STEPS, run.settings.max_steps - run.steps))
         steps, size = active_set.take_steps(ws, basis, size, tol, allowed)
-        run.steps += steps
+        run.steps, work = run.steps + steps, work - steps * cost
         if steps < allowed:
-            return
+            return True
+    return False
 
 
 def _end_round(run: Run, gain: float) -> None:

@@ -24,8 +24,8 @@ from clearfit._estimator.inputs import (
 from clearfit.blocks.centring import dense_if_full
 from clearfit.optim import Status
 from clearfit.svm import pairs
-from clearfit.svm.gram import KINDS, Given, Gram, Kernel, gram_of
-from clearfit.svm.training import Data, scale_gamma, train
+from clearfit.svm.gram import KINDS, Given, Gram, Kernel, gram_of, tile_rows_for
+from clearfit.svm.training import Data, train
 
 HELD_SCORES = 1 << 22  # A prediction takes so few rows at a time that it holds no more than these.
 
@@ -129,10 +129,11 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         data = self._data(X, y, sample_weight)
         with running(self, X) as threads, reporting(self, X, y, sample_weight) as report:
             require_finite(X)
-            self.gamma_ = self._choose_gamma(data)
-            attributes, status = train(self, data, self._function(), threads, report)
-            vars(self).pop("_coef", None)
-            vars(self).update(attributes)
+            if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+                raise ValueError(f"Precomputed matrix must be a square matrix, not {X.shape}.")
+            attributes, status = train(self, data, threads, report)
+            self.__dict__.pop("_coef", None)
+            self.__dict__.update(attributes)
             self.shape_fit_, self.support_vectors_ = X.shape, self._support_vectors(X)
         if status in _UNFINISHED:
             warn(ConvergenceWarning(_UNFINISHED[status]))
@@ -184,11 +185,7 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         return tags
 
     def _rows(self, X: Any, *, fitting: bool) -> Any:
-        is_given = self.kernel == "precomputed"
-        X = canonical(check_X(self, X, fitting=fitting, sparse=not is_given))
-        if fitting and is_given and X.shape[0] != X.shape[1]:
-            raise ValueError(f"Precomputed matrix must be a square matrix, not {X.shape}.")
-        return X
+        return canonical(check_X(self, X, fitting=fitting, sparse=self.kernel != "precomputed"))
 
     def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
@@ -199,18 +196,6 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
             raise ValueError("With this class_weight, every row has weight zero.")
         weight = np.ones(X.shape[0]) if weight is None else weight
         return Data(X, found.codes.astype(np.intp), weight, self.C * self.class_weight_)
-
-    def _choose_gamma(self, data: Data) -> float:
-        if self.kernel not in ("rbf", "poly", "sigmoid"):
-            return 0.0
-        if self.gamma == "scale":
-            return scale_gamma(data.X, data.weight, KINDS[self.kernel])
-        return 1 / data.X.shape[1] if self.gamma == "auto" else float(self.gamma)
-
-    def _function(self) -> Kernel | None:
-        if callable(self.kernel) or self.kernel == "precomputed":
-            return None
-        return Kernel(KINDS[self.kernel], self.gamma_, float(self.coef0), int(self.degree))
 
     def _support_vectors(self, X: Any) -> Any:
         if self.kernel == "precomputed":
@@ -254,11 +239,13 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         return pairs.by_pair(np.array(by_class))
 
     def _gram(self, X: Any) -> Gram:
-        if self.kernel == "precomputed":
-            return Given(lambda j, i: X[np.ix_(j, self.support_[i])])
-        if (function := self._function()) is None:
-            return Given(lambda j, i: self.kernel(X[j], self.support_vectors_[i]))
-        vectors = dense_if_full(self.support_vectors_, self.cache_size * 2**20 / 2)
+        kernel, tile_rows = self.kernel, tile_rows_for(self.cache_size)
+        if callable(kernel):
+            return Given(lambda j, i: kernel(X[j], self.support_vectors_[i]), tile_rows)
+        if kernel == "precomputed":
+            return Given(lambda j, i: X[np.ix_(j, self.support_[i])], tile_rows)
+        vectors = dense_if_full(self.support_vectors_, self.cache_size * 2**19)
         if sparse.issparse(vectors) != sparse.issparse(X):
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
-        return gram_of(function, vectors, X)
+        function = Kernel(KINDS[kernel], self.gamma_, float(self.coef0), int(self.degree))
+        return gram_of(function, vectors, X, tile_rows)

@@ -5,6 +5,7 @@ rows go through one fused loop of direct differences. Wide or sparse rows go thr
 product, with ‖a − b‖² = ‖a‖² + ‖b‖² − 2 a·b about a centre near the rows.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,14 +23,14 @@ from clearfit._runtime.simd import (
     load_first,
     load_run,
     padded,
-    splat,
+    store,
     store_first,
     store_run,
     where,
     zero_square,
 )
 from clearfit._runtime.tiles import RUN, transpose_rows
-from clearfit._runtime.vector_maths import exp
+from clearfit._runtime.vector_maths import exp, power
 from clearfit.blocks import MemoryBlocks
 from clearfit.blocks.centring import shifted, typical_row
 
@@ -38,9 +39,10 @@ KINDS = {"linear": LINEAR, "poly": POLYNOMIAL, "rbf": RBF, "sigmoid": SIGMOID}
 
 FUSED_COLUMNS = 64  # A run of rows this wide still fits in the first-level cache.
 LARGEST_EXPONENT = 1e6  # γ·‖a‖² beyond this leaves a product's distance too few digits.
-TASK_WORK, CALL_WORK = 1 << 22, 1 << 29  # Multiplications: worth a thread, and Ctrl-C's wait.
+TASK_WORK, CALL_WORK = 1 << 22, 1 << 28  # Multiplications: worth a thread, and Ctrl-C's wait.
 VALUE_WORK = 24  # The kernel's function of one value.
 TILE_ROWS = 512
+FUSED_VALUES = 1 << 16  # Of the rows that one call copies.
 _NO_COEFFICIENTS = np.empty((0, 0))
 
 
@@ -52,19 +54,18 @@ class Kernel(NamedTuple):
 
 
 class Gram:
-    """K between rows of `left` and of `right`, which methods name by arrays of their numbers."""
+    """K between rows of `left` and of `right`, which methods name by arrays of their numbers.
 
-    width = 1  # The multiplications in one value.
-    tile_rows = TILE_ROWS  # Of `left`, at a time.
+    Work is cut by sizes alone, so no sum depends on the number of threads.
+    """
 
-    def block(self, i: np.ndarray, j: np.ndarray, threads: int) -> np.ndarray:
-        """K[i, j], with zeros after each row to fill a vector."""
-        values = aligned(len(i), padded(len(j)))
+    def __init__(self, width: int, tile_rows: int) -> None:
+        self.width, self.tile_rows = width, tile_rows  # `width`: the multiplications in one value.
 
-        def fill(at: slice) -> None:
-            self._fill(i[at], j, values[at])
-
-        for_each(fill, self._tasks(len(i), len(j)), threads)
+    def block(self, i: np.ndarray, threads: int) -> np.ndarray:
+        """K[i, i], where `left` is `right`, with each row padded to whole vectors."""
+        values = aligned(len(i), padded(len(i)))
+        for_each(lambda at: self._stripe(i, at, values), self._tasks(len(i), len(i), 2), threads)
         return values
 
     def sums(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray, threads: int) -> np.ndarray:
@@ -72,75 +73,83 @@ class Gram:
         sums = np.zeros((len(coef), len(j)))
 
         def add(at: slice) -> None:
-            for first in range(0, len(i), self.tile_rows):
-                some = slice(first, first + self.tile_rows)
+            for first in range(0, len(i), size := self._left_rows(len(j[at]))):
+                some = slice(first, first + size)
                 sums[:, at] += self._sums(coef[:, some], i[some], j[at])
 
-        for_each(add, self._tasks(len(j), len(i)), threads)
+        for_each(add, self._tasks(len(j), len(i), 1), threads)
         return sums
 
-    def _tasks(self, count: int, others: int) -> list[slice]:
-        """The cuts depend on the sizes alone, so no sum depends on the number of threads."""
-        work = (self.width + VALUE_WORK) * max(others, 1)
-        size = max(min(self._task_rows(work), -(-count // 2)), TASK_WORK // work, 1)
-        size = -(-count // (2 * -(-count // (2 * size)))) if size < count else size
-        size = RUN * -(-size // RUN)
-        return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+    def _tasks(self, count: int, others: int, finer: int) -> list[slice]:
+        worth_a_thread = TASK_WORK // ((self.width + VALUE_WORK) * max(others, 1))
+        if count <= min(worth_a_thread, self.tile_rows):
+            return [slice(0, count)]
+        pieces = 2 * -(-count // (2 * max(self._task_rows(others) // finer, 1)))
+        size = LANES * -(-count // (pieces * LANES))
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
-    def _task_rows(self, work: int) -> int:
-        return min(TILE_ROWS, 8 * CALL_WORK // work)
+    def _task_rows(self, others: int) -> int:
+        return self.tile_rows
 
-    def _fill(self, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
-        raise NotImplementedError
+    def _left_rows(self, others: int) -> int:
+        return self.tile_rows
+
+    def _stripe(self, i: np.ndarray, at: slice, values: np.ndarray) -> None:
+        """Some rows from the diagonal on, and their mirror image."""
+        for first in range(at.start, len(i), self.tile_rows):
+            some = slice(first, min(first + self.tile_rows, len(i)))
+            values[at, some] = tile = self._tile(i[at], i[some])
+            values[some, at] = tile.T
 
     def _sums(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        values = np.empty((len(i), len(j)))
-        self._fill(i, j, values)
-        return coef @ values
+        return coef @ self._tile(i, j)
+
+    def _tile(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
 
 class Fused(Gram):
     def __init__(self, function: Kernel, left: np.ndarray, right: np.ndarray) -> None:
-        self.function, self.left, self.right, self.width = function, left, right, left.shape[1]
-        self.tile_rows = max(CALL_WORK // (TILE_ROWS * (self.width + VALUE_WORK)), 1)
+        super().__init__(left.shape[1], FUSED_VALUES // left.shape[1] + RUN)
+        self.function, self.left, self.right = function, left, right
 
-    def _task_rows(self, work: int) -> int:
-        return max(min(TILE_ROWS, CALL_WORK // work), 4 * TASK_WORK // work)
+    def _task_rows(self, others: int) -> int:
+        return min(
+            self.tile_rows, max(CALL_WORK // ((self.width + VALUE_WORK) * others), TILE_ROWS)
+        )
 
-    def _fill(self, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
-        self._run(_NO_COEFFICIENTS, i, j, out)
+    def _left_rows(self, others: int) -> int:
+        return min(self.tile_rows, CALL_WORK // ((self.width + VALUE_WORK) * others) + 1)
+
+    def _stripe(self, i: np.ndarray, at: slice, values: np.ndarray) -> None:
+        self._run(_NO_COEFFICIENTS, i[at], i, values[at])
 
     def _sums(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        sums = np.zeros((len(coef), len(j)))
+        sums = aligned(len(coef), padded(len(j)))
         self._run(coef.copy(), i, j, sums)
-        return sums
+        return sums[:, : len(j)]
 
     def _run(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
-        left, right = (
-            rows.take(at, axis=0).astype(np.float64, copy=False)
-            for rows, at in ((self.left, i), (self.right, j))
-        )
+        left = self.left.take(i, axis=0).astype(np.float64, copy=False)
+        right = self.right.take(j, axis=0).astype(np.float64, copy=False)
         _fused(self.function, coef, left, right, aligned(padded(self.width) + 1, RUN), out)
 
 
 class Products(Gram):
-    def __init__(self, function: Kernel, left: Any, right: Any) -> None:
-        self.function, self.width = function, left.size // max(left.shape[0], 1) + 1
-        is_centred = function.kind == RBF and left.shape[0]
-        centre = typical_row(MemoryBlocks(left)) if is_centred else np.zeros(left.shape[1])
-        self.left, self.left_norms = _about(left, centre)
+    def __init__(self, function: Kernel, left: Any, right: Any, tile_rows: int) -> None:
+        super().__init__(left.size // max(left.shape[0], 1) + 1, tile_rows)
+        centre = centre_for(function, left) if function.kind == RBF else np.zeros(left.shape[1])
+        self.function, (self.left, self.left_norms) = function, _about(left, centre)
         self.right, self.right_norms = (
             (self.left, self.left_norms) if right is left else _about(right, centre)
         )
 
-    def _fill(self, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
-        left = self.left[i]
-        for start in range(0, len(j), 4 * TILE_ROWS):
-            some = j[start : start + 4 * TILE_ROWS]
-            products = left @ self.right[some].T
-            products = products.toarray() if sparse.issparse(products) else products
-            norms = (self.left_norms[i], self.right_norms[some])
-            _of_products(self.function, np.ascontiguousarray(products), *norms, out, start)
+    def _tile(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        values = _rows(self.left, i) @ _rows(self.right, j).T
+        values = values.toarray(order="C") if sparse.issparse(values) else values
+        if self.function.kind != LINEAR:
+            _of_products(self.function, values, self.left_norms[i], self.right_norms[j])
+        return values
 
 
 class Linear(Products):
@@ -155,30 +164,46 @@ class Linear(Products):
 class Given(Gram):
     """A kernel of the user's: `values(j, i)` is K[i, j] transposed."""
 
-    def __init__(self, values: Callable[[np.ndarray, np.ndarray], Any]) -> None:
+    def __init__(self, values: Callable[[np.ndarray, np.ndarray], Any], tile_rows: int) -> None:
+        super().__init__(FUSED_COLUMNS, tile_rows)
         self.values = values
 
-    def _fill(self, i: np.ndarray, j: np.ndarray, out: np.ndarray) -> None:
+    def _tile(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         values = self.values(j, i)
-        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        values = values.toarray() if sparse.issparse(values) else np.asarray(values, np.float64)
         if values.shape != (len(j), len(i)):
-            raise ValueError(
-                f"The kernel gave the shape {values.shape} for {len(j)} and {len(i)} rows."
-            )
-        out[:, : len(j)] = values.T
+            raise ValueError(f"The kernel gave the shape {values.shape}, not {len(j), len(i)}.")
+        return values.T
 
 
-def gram_of(function: Kernel, left: Any, right: Any) -> Gram:
+def tile_rows_for(megabytes: float) -> int:
+    """The side of a tile, so that a few threads' tiles take a small part of the memory."""
+    return min(max(math.isqrt(int(min(megabytes, 1e9) * 2**20) // 128), LANES), TILE_ROWS)
+
+
+def gram_of(function: Kernel, left: Any, right: Any, tile_rows: int) -> Gram:
     if function.kind == LINEAR:
-        return Linear(function, left, right)
+        return Linear(function, left, right, tile_rows)
     is_dense = isinstance(left, np.ndarray) and isinstance(right, np.ndarray)
     if is_dense and left.shape[1] <= FUSED_COLUMNS:
         return Fused(function, left, right)
-    products = Products(function, left, right)
+    products = Products(function, left, right, tile_rows)
     is_far = function.gamma * products.left_norms.max(initial=0) > LARGEST_EXPONENT
     return (
         Fused(function, left, right) if is_dense and function.kind == RBF and is_far else products
     )
+
+
+def centre_for(function: Kernel, rows: Any) -> np.ndarray:
+    """An origin near the rows, if the kernel's solution does not depend on the origin."""
+    is_free = function.kind in (LINEAR, RBF) and rows.shape[0]
+    return typical_row(MemoryBlocks(rows)) if is_free else np.zeros(rows.shape[1])
+
+
+def _rows(X: Any, at: np.ndarray) -> Any:
+    """Consecutive rows need no copy."""
+    is_run = len(at) and at[-1] - at[0] == len(at) - 1 and (at[1:] > at[:-1]).all()
+    return X[at[0] : at[-1] + 1] if is_run else X[at]
 
 
 def _about(rows: Any, centre: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -195,16 +220,11 @@ def _value(function: Kernel, x: Vector) -> Vector:
     """The kernel, from a squared distance for RBF and else from a product."""
     if function.kind == RBF:
         return exp(x * -function.gamma)
-    if function.kind == LINEAR:
-        return x
     x = x * function.gamma + function.coef0
     if function.kind == SIGMOID:
         e = exp(absolute(x) * -2.0)
         return where(x < 0.0, e - 1.0, 1.0 - e) / (1.0 + e)
-    power, exponent = splat(1.0), function.degree
-    while exponent:
-        power, x, exponent = power * x if exponent & 1 else power, x * x, exponent >> 1
-    return power
+    return power(x, function.degree)
 
 
 @kernel
@@ -234,26 +254,20 @@ def _fused(
             for i in range(0, count, LANES):
                 values = _value(function, load(columns, (spare, i)))
                 if not len(coef):
-                    store_first(out, (a, start + i), values, count - i)
+                    store(out, (a, start + i), values)
                 for r in range(len(coef)):
-                    summed = load_first(out, (r, start + i), count - i) + values * coef[r, a]
-                    store_first(out, (r, start + i), summed, count - i)
+                    store(out, (r, start + i), load(out, (r, start + i)) + values * coef[r, a])
 
 
 @kernel
 def _of_products(
-    function: Kernel,
-    products: np.ndarray,
-    left_norms: np.ndarray,
-    right_norms: np.ndarray,
-    out: np.ndarray,
-    start: int,
+    function: Kernel, values: np.ndarray, left_norms: np.ndarray, right_norms: np.ndarray
 ) -> None:
-    for a in range(len(products)):
+    for a in range(len(values)):
         for i in range(0, len(right_norms), LANES):
             count = len(right_norms) - i
-            x = load_first(products, (a, i), count)
+            x = load_first(values, (a, i), count)
             if function.kind == RBF:
                 x = load_first(right_norms, i, count) + left_norms[a] - x * 2.0
                 x = where(x < 0.0, 0.0, x)
-            store_first(out, (a, start + i), _value(function, x), count)
+            store_first(values, (a, i), _value(function, x), count)

@@ -4,7 +4,7 @@ Equal rows of one class are merged into one variable with their summed bound. Th
 comes from a hash of their values, so the order of the rows changes nothing at all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple, TypeVar
@@ -24,17 +24,17 @@ class Variables(NamedTuple):
     rows: np.ndarray  # A row of X that has the variable's values.
     weight: np.ndarray  # The summed weight of its copies.
     starts: np.ndarray  # Of each class.
-    of_row: np.ndarray
+    of_row: np.ndarray  # For each used row.
 
     @classmethod
     def merge(
-        cls, points: np.ndarray, codes: np.ndarray, weight: np.ndarray, n_classes: int
+        cls, used: np.ndarray, points: np.ndarray, codes: np.ndarray, weight: np.ndarray, count: int
     ) -> "Variables":
-        """`points` numbers the distinct rows."""
-        keys = codes * len(codes) + points
-        distinct, rows, of_row = np.unique(keys, return_index=True, return_inverse=True)
-        starts = distinct.searchsorted(np.arange(n_classes + 1) * len(codes))
-        return cls(rows, np.bincount(of_row, weight), starts, of_row)
+        """Of the `used` rows and `count` classes. `points` gives equal rows one number."""
+        keys = (codes * len(codes) + points)[used]
+        distinct, first, of_row = np.unique(keys, return_index=True, return_inverse=True)
+        starts = distinct.searchsorted(np.arange(count + 1) * len(codes))
+        return cls(used[first], np.bincount(of_row, weight[used]), starts, of_row)
 
     def of_pair(self, first: int, second: int) -> tuple[np.ndarray, np.ndarray]:
         """Their numbers, and y: +1 for the first class."""
@@ -63,7 +63,7 @@ def for_each_pair(task: Callable[[int, int], T], n_classes: int, threads: int) -
     return map_reduce(lambda pair: [task(*pair)], class_pairs(n_classes), list.__iadd__, threads)
 
 
-def dual_coefficients(variables: Variables, solutions: list[dual.Solution]) -> np.ndarray:
+def dual_coefficients(variables: Variables, solutions: Sequence[dual.Solution]) -> np.ndarray:
     """(K − 1, variables): a variable's β against each other class in turn."""
     starts = variables.starts.tolist()
     coef = np.zeros((len(starts) - 2, starts[-1]))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit._runtime.jit import frozen, kernel, step
+from clearfit._runtime.jit import Whole, frozen, kernel, step
 from clearfit._runtime.pool import for_each
 from clearfit.blocks.memory import HANDOFF_WORK
 
@@ -106,7 +106,7 @@ def _make_keys(
     values: np.ndarray,
     bits: np.ndarray,
     bounds: np.ndarray,
-    index_mask: np.uint64,
+    index_mask: Whole,
     keys: np.ndarray,
 ) -> bool:
     """Integers in the order of the values' leading bits, NaN last. False if one is infinite."""
@@ -124,7 +124,7 @@ def _write_runs(
     values: np.ndarray,
     rows: np.ndarray,
     keys: np.ndarray,
-    index_mask: np.uint64,
+    index_mask: Whole,
     bounds: np.ndarray,
     table: np.ndarray,
     first: int,
@@ -149,7 +149,7 @@ def _write_runs(
 
 
 @step
-def _finish_sorting(values: np.ndarray, order: np.ndarray, index_mask: np.uint64) -> bool:
+def _finish_sorting(values: np.ndarray, order: np.ndarray, index_mask: Whole) -> bool:
     """Keys to indices, put right by insertion where the keys' few bits could not tell."""
     moves, last = MOVES_PER_ENTRY * len(order), -np.inf
     for i in range(len(order)):
@@ -196,7 +196,7 @@ def _write_run(
 
 
 @step
-def ends_value(entries: np.ndarray, i: np.uint64, stop: np.uint64) -> bool:
+def ends_value(entries: np.ndarray, i: Whole, stop: Whole) -> bool:
     """Whether entry i is the last of its value in a run that ends at `stop`."""
     following = i + np.uint64(1)
     return following == stop or (entries[i] ^ entries[following]) > POSITION

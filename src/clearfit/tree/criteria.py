@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearfit._runtime.jit import by_kind, step
+from clearfit._runtime.jit import Whole, by_kind, step
 from clearfit.tree.columns import POSITION, ends_value
 
 # Gains closer than this share of their scale are tied, so that rounding never picks a split.
@@ -61,21 +61,21 @@ class Node(NamedTuple):
 class Scan(NamedTuple):
     """The entries to cut, and others that join the first of them whatever the cut."""
 
-    start: np.uint64
-    stop: np.uint64
-    carried_start: np.uint64
-    carried_stop: np.uint64
+    start: Whole
+    stop: Whole
+    carried_start: Whole
+    carried_stop: Whole
     last_wins: bool  # Among tied cuts.
 
 
 class Cut(NamedTuple):
     gain: float
-    stop: np.uint64  # The end of the entries that are cut off.
+    stop: Whole  # The end of the entries that are cut off.
     weight: float  # Theirs, with the carried ones.
 
 
 @step
-def weight_at(weight: np.ndarray, position: np.uint64) -> float:
+def weight_at(weight: np.ndarray, position: Whole) -> float:
     return weight[position] if len(weight) else 1.0
 
 
@@ -89,7 +89,7 @@ def is_pure(targets: np.ndarray, start: int, stop: int) -> bool:
 
 
 @step
-def allows(node: Node, n_rows: int, weight: float) -> bool:
+def allows(node: Node, n_rows: Whole, weight: float) -> bool:
     """Whether both sides are large enough, if one has these rows."""
     light = node.least_weight > 0 and min(weight, node.weight - weight) < node.least_weight
     return min(n_rows, node.n_rows - n_rows) >= node.least_rows and not light
@@ -130,7 +130,7 @@ def _open_tally(tally: Tally, start: int, stop: int) -> tuple[float, float]:
 
 
 @step
-def _share(tally: Tally, output: int, at: np.uint64, w: float) -> tuple[np.uint64, float]:
+def _share(tally: Tally, output: int, at: Whole, w: float) -> tuple[Whole, float]:
     """Which total a row adds to, and how much."""
     if len(tally.pull):
         return np.uint64(output), tally.pull[output, at]
@@ -138,7 +138,7 @@ def _share(tally: Tally, output: int, at: np.uint64, w: float) -> tuple[np.uint6
 
 
 @step
-def add_row(tally: Tally, at: np.uint64, totals: np.ndarray) -> float:
+def add_row(tally: Tally, at: Whole, totals: np.ndarray) -> float:
     """Return its weight."""
     w = weight_at(tally.weight, at)
     for output in range(len(tally.targets)):
@@ -173,7 +173,7 @@ def gain_of_side(tally: Tally, w: float, total: float) -> float:
 
 
 @step
-def _may_cut(entries: np.ndarray, i: np.uint64, scan: Scan, node: Node, w: float) -> bool:
+def _may_cut(entries: np.ndarray, i: Whole, scan: Scan, node: Node, w: float) -> bool:
     n_rows = np.int64(i - scan.start + scan.carried_stop - scan.carried_start) + 1
     return ends_value(entries, i, scan.stop) and allows(node, n_rows, w)
 
@@ -245,9 +245,7 @@ def _sums_over_totals(tally: Tally) -> tuple[float, float, float]:
 
 
 @step
-def _move(
-    tally: Tally, k: np.uint64, amount: float, near: float, far: float
-) -> tuple[float, float]:
+def _move(tally: Tally, k: Whole, amount: float, near: float, far: float) -> tuple[float, float]:
     side = tally.side[k] + amount
     tally.side[k], rest = side, tally.totals[k] - side
     if not tally.is_entropy:

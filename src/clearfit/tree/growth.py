@@ -6,7 +6,7 @@ again. A level costs O(entries), and nodes share no memory, so they can be split
 No two splits fall at the same position, which therefore serves as a split's number.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,13 +99,11 @@ def grow(
 def _with_own_scratch(criterion: Mean | Tally) -> Mean | Tally:
     if isinstance(criterion, Mean):
         return criterion
-    shared = Tally._fields.index("totals")
-    # Padded, or two threads would fight over a cache line.
-    own = (
-        np.empty(each.size + 16, each.dtype)[8:-8].reshape(each.shape)
-        for each in criterion[shared:]
-    )
-    return Tally(*criterion[:shared], *own)
+    own: dict[str, Any] = {}
+    for name in Tally._fields[Tally._fields.index("totals") :]:
+        like = getattr(criterion, name)  # Padded, or two threads would fight over a cache line.
+        own[name] = np.empty(like.size + 16, like.dtype)[8:-8].reshape(like.shape)
+    return criterion._replace(**own)
 
 
 @kernel

@@ -86,12 +86,12 @@ def _distinct(column: Any) -> tuple[np.ndarray, np.ndarray]:
         present = column.drop_nulls().unique().to_list()
         values = column.to_list()
     elif column.dtype != object:
-        present, index = np.unique(column, return_inverse=True)
-        count = np.count_nonzero(present == present)
-        return present[:count].astype(object), np.where(index < count, index, -1)
+        distinct, index = np.unique(column, return_inverse=True)
+        count = np.count_nonzero(distinct == distinct)
+        return distinct[:count].astype(object), np.where(index < count, index, -1)
     else:
         values = column.tolist()
-        present = set(values)
+        present = list(set(values))
     # Numbers before text, as the two cannot be compared.
     found = sorted(
         (

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearfit._runtime.hashing import scramble
-from clearfit._runtime.jit import by_kind, step
+from clearfit._runtime.jit import Whole, by_kind, step
 from clearfit.tree.categories import best_subset
 from clearfit.tree.columns import ABOVE, BELOW, COLUMN, END, MISSING, POSITION
 from clearfit.tree.criteria import (
@@ -42,25 +42,25 @@ class Candidates(NamedTuple):
 
     entries: np.ndarray
     table: np.ndarray
-    key: np.uint64
-    least_priority: np.uint64
+    key: Whole
+    least_priority: Whole
     goes_right: np.ndarray  # For each position. A subset is marked as soon as it is the best.
     scores: np.ndarray  # (2, columns): scratch for the gain ratio.
 
 
 @step
-def priority(key: np.uint64, column: int) -> np.uint64:
+def priority(key: Whole, column: int) -> Whole:
     return scramble(key + np.uint64(column))
 
 
 @step
-def least_priority(table: np.ndarray, key: np.uint64, wanted: int) -> np.uint64:
+def least_priority(table: np.ndarray, key: Whole, wanted: int) -> Whole:
     """A priority that just `wanted` of the columns reach, found by halving."""
     least, change, count = np.uint64(0), np.uint64(1 << 63), len(table)
     while count > wanted:
         trial, reached = least + change, 0
         for slot in range(len(table)):
-            reached += priority(key, table[slot, COLUMN]) >= trial
+            reached += 1 if priority(key, table[slot, COLUMN]) >= trial else 0
         if reached >= wanted:
             least, count = trial, reached
         change >>= np.uint64(1)
@@ -170,7 +170,7 @@ def mark_sides(columns: Candidates, split: Split, start: int, stop: int) -> None
 @step
 def beside_threshold(
     columns: Candidates, split: Split, n_rows: int, rows: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[Whole, Whole]:
     """The rows whose values lie next to the cut on either side, in no order."""
     if split.way in (SUBSET, CUT_MISSING):
         return NO_ROW, NO_ROW
@@ -179,7 +179,7 @@ def beside_threshold(
     other = BELOW if scan.last_wins else ABOVE
     other_start, other_stop = runs[other], runs[other + 1]
     if split.cut.stop < scan.stop:
-        beyond = np.int64(rows[columns.entries[last + 1] & POSITION])
+        beyond: Whole = np.int64(rows[columns.entries[last + 1] & POSITION])
     elif runs[END] - runs[BELOW] < n_rows:
         beyond = HOLDS_DEFAULT
     elif other_stop > other_start:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from clearfit._runtime.jit import by_storage, kernel, step
+from clearfit._runtime.jit import Whole, by_storage, kernel, step
 from clearfit._runtime.pool import all_succeed
 from clearfit.blocks.block import Csr, Rows
 from clearfit.blocks.memory import split
@@ -133,7 +133,7 @@ class Tree:
 
 
 @step
-def _first_at_least(ascending: np.ndarray, low: int, high: int, wanted: int) -> int:
+def _first_at_least(ascending: np.ndarray, low: Whole, high: Whole, wanted: Whole) -> int:
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if ascending[middle] < wanted else (low, middle)
@@ -141,12 +141,12 @@ def _first_at_least(ascending: np.ndarray, low: int, high: int, wanted: int) -> 
 
 
 @step
-def _dense_value(X: np.ndarray, row: np.uint64, column: np.uint64) -> float:
+def _dense_value(X: np.ndarray, row: Whole, column: Whole) -> float:
     return np.float64(X[row, column])
 
 
 @step
-def _sparse_value(X: Csr, row: np.uint64, column: np.uint64) -> float:
+def _sparse_value(X: Csr, row: Whole, column: Whole) -> float:
     stop = np.int64(X.starts[row + np.uint64(1)])
     at = _first_at_least(X.columns, np.int64(X.starts[row]), stop, column)
     return np.float64(X.values[at]) if at < stop and X.columns[at] == column else 0.0
@@ -169,7 +169,7 @@ def _walk(
 ) -> None:
     reached[:] = 0
     for start in range(0, len(reached) if left[0] != LEAF else 0, WALKERS):
-        count = min(WALKERS, len(reached) - start)
+        count: Whole = min(WALKERS, len(reached) - start)
         for i in range(count):
             walking[i] = start + i
         while count:

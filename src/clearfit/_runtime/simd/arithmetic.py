@@ -119,6 +119,13 @@ def absolute(_: Any, v: Any) -> Any:
 
 
 @intrinsic
+def plus_square(_: Any, summed: Any, v: Any) -> Any:
+    """summed + v², rounded the same way wherever it stands. Operators may fuse either product."""
+    name = "llvm.fmuladd.v8f64"
+    return vector(summed, v), _plain(lambda b, summed, v: call(b, name, DOUBLES, v, v, summed))
+
+
+@intrinsic
 def lane_bits(_: Any, condition: Any) -> Any:
     """An integer whose bit i is set if a comparison holds in lane i."""
 

@@ -15,6 +15,7 @@ from clearfit._runtime.simd.kinds import (
     call,
     first_lanes,
     repeat,
+    shuffle,
     square,
     vector,
 )
@@ -124,6 +125,22 @@ def load_run(_: Any, array: Any, index: Any) -> Any:
         return cgutils.pack_array(place.builder, rows)
 
     return square(array, index), _at_place(emit)
+
+
+@intrinsic
+def run_not_below(_: Any, array: Any, index: Any, bar: Any) -> Any:
+    """Bit i is set unless float i of 64 is below `bar`, which is rounded to the array's type."""
+
+    def emit(place: _Place, bar: Any) -> Any:
+        builder, item = place.builder, place.item.type.pointee
+        run = ir.VectorType(item, LANES * LANES)
+        values = builder.load(builder.bitcast(place.item, run.as_pointer()), align=1, typ=run)
+        bar = bar if bar.type == item else builder.fptrunc(bar, item)
+        bars = builder.insert_element(run(None), bar, INT32(0))
+        bars = shuffle(builder, bars, bars, [0] * run.count)
+        return builder.bitcast(builder.fcmp_unordered(">=", values, bars), ir.IntType(run.count))
+
+    return types.int64(array, index, types.float64), _at_place(emit)
 
 
 @intrinsic

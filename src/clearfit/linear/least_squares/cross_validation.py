@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.base import BaseEstimator
 
-from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.inputs import check_targets, check_weights, check_X
 from clearfit._runtime.jit import frozen
 from clearfit._runtime.pool import cores, map_reduce
 from clearfit.blocks import Block, Csr, MemoryBlocks
