@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
+from sklearn.datasets import load_iris
 
 NEIGHBOUR_CORRELATION = 0.7
 SCORE_SPREAD = 2.0  # The true scores' standard deviation; about 22% of labels go against them.
@@ -91,3 +92,12 @@ def mnist(_):
         return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
 
     return read("images-idx3", 16).reshape(-1, 784) / 255, read("labels-idx1", 8).astype(np.int64)
+
+
+def spambase(_):
+    table = np.loadtxt(public_file("spambase/spambase.data"), delimiter=",")
+    return np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(np.int64)
+
+
+def iris(_):
+    return load_iris(return_X_y=True)

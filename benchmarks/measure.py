@@ -79,14 +79,14 @@ def run(name, contender, path, optimum):
         if np.max(gaps) <= race.quality or race.call == "epochs":
             predicts = race.call == "predict-one-row"
             call = partial(model.predict_proba, X[:1]) if predicts else partial(fit, tol)
-            return Timing(_median_seconds(call), np.max(gaps), tol, extra_bytes)
+            return Timing(median_seconds(call), np.max(gaps), tol, extra_bytes)
     return None
 
 
-def _median_seconds(call):
+def median_seconds(call, least_seconds=LEAST_SECONDS):
     call()
     times, started = [], time.perf_counter()
-    while len(times) < LEAST_RUNS or time.perf_counter() - started < LEAST_SECONDS:
+    while len(times) < LEAST_RUNS or time.perf_counter() - started < least_seconds:
         before = time.perf_counter()
         call()
         times.append(time.perf_counter() - before)

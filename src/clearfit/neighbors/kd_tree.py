@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearfit._runtime.jit import kernel, step
+from clearfit._runtime.jit import Whole, kernel, step
 from clearfit._runtime.pool import map_reduce
 from clearfit._runtime.simd import LANES, absolute, lane, load_first, splat, store_first, where
 
@@ -148,7 +148,9 @@ def _divide(
 ) -> int:
     """Copy the points below the cut to the front and the others to the back."""
     (points, numbers), (new_points, new_numbers) = source, target
-    front, back, d = start, stop - 1, len(axes) or points.shape[1]
+    front: Whole = start
+    back: Whole = stop - 1
+    d = len(axes) or points.shape[1]
     for i in range(np.uint64(start), np.uint64(stop)):
         is_below = np.int64(points[i, np.uint64(axis)] < cut)
         to = np.uint64(back + is_below * (front - back))

@@ -22,7 +22,6 @@ from clearfit.blocks import Block, Csr, MemoryBlocks
 from clearfit.linear.least_squares import factors, moments
 from clearfit.linear.least_squares.moments import Moments
 from clearfit.linear.least_squares.targets import (
-    check_targets,
     refusing_not_finite,
     require_finite_squares,
 )
