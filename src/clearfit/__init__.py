@@ -56,7 +56,7 @@ _HOMES = {
     "load": "clearfit.persistence",
     "save": "clearfit.persistence",
 }
-_PUBLIC_MODULES = ("datasets", "optim")
+_PUBLIC_MODULES = ("datasets", "labs", "optim", "plot")
 
 
 def __getattr__(name: str) -> Any:
