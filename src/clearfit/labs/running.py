@@ -1,0 +1,118 @@
+"""Running a lab, and the report that comes of it."""
+
+import json
+import platform
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from importlib import import_module
+from importlib.metadata import version
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from clearfit import __version__
+from clearfit._text import checked_language
+from clearfit.errors import UserError
+from clearfit.labs import registry
+from clearfit.labs.session import Lab, Parts
+from clearfit.report.document import Block, Document, Prose, Section, Span
+from clearfit.report.prose import Text
+
+RESULTS_FILE, REPORT_STEM, INDEX_STEM = "results.json", "report", "index"
+MAX_SEED = 2**32 - 1
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "matplotlib")
+
+
+@dataclass(frozen=True, repr=False)
+class LabReport:
+    name: str
+    document: Document
+    results: dict[str, Any]  # What results.json holds.
+
+    def __repr__(self) -> str:
+        return f"<{self.document.title}: see .results, or call .write(folder)>"
+
+    def _repr_html_(self) -> str:
+        from clearfit.report.rendering import notebook_html
+
+        return notebook_html(self.document)
+
+    def write(self, folder: str | Path, format: str = "html") -> Path:
+        """Write the report and results.json in `folder`/NAME. Return the report's path."""
+        from clearfit.report.rendering import render, write_files
+
+        files = render(self.document, format, REPORT_STEM)
+        results = json.dumps(self.results, indent=2, ensure_ascii=False, allow_nan=False)
+        write_files(Path(folder, self.name), files | {RESULTS_FILE: f"{results}\n".encode()})
+        return Path(folder, self.name, next(iter(files)))
+
+
+def run_lab(
+    name: str,
+    lang: str,
+    seed: int,
+    given: Mapping[str, Any],
+    progress: Callable[[str], None] = lambda _: None,
+) -> LabReport:
+    name, lang, started = registry.standard_name(name), checked_language(lang), time.perf_counter()
+    if not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
+        raise UserError(f"--seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
+    package = registry.package_of(name)
+    lab = Lab(registry.checked_settings(name, given), int(seed), Text(package, lang), progress)
+    parts = import_module(f"{package}.report").run(lab)
+    record = {
+        "lab": name,
+        "command": _command(name, lab),
+        "seed": lab.seed,
+        "settings": asdict(lab.settings),
+        "versions": _versions(),
+        "results": lab.results,
+        "timings": lab.timings | {"total": time.perf_counter() - started},
+    }
+    return LabReport(name, _document(lab, parts, record), record)
+
+
+def write_index(reports: Sequence[Path], folder: Path, lang: str, format: str) -> Path:
+    """A page that links to these reports, which are in `folder`/NAME."""
+    from clearfit.report.rendering import render, write_files
+
+    common = Text("clearfit.labs", lang)
+    blocks: list[Block] = common.blocks("index.about")
+    for path in reports:
+        text = Text(registry.package_of(path.parent.name), lang)
+        link = Span(common("index.open"), link=path.relative_to(folder).as_posix())
+        blocks.append(Section(text("title"), [Prose(text.inline("summary")), Prose((link,))]))
+    files = render(Document(common("index.title"), lang, blocks), format, INDEX_STEM)
+    write_files(folder, files)
+    return folder / next(iter(files))
+
+
+def _command(name: str, lab: Lab[Any]) -> str:
+    """A command that gives these results again."""
+    changed = [
+        f"{registry.flag_of(each.name)} {getattr(lab.settings, each.name)!r}"
+        for each in fields(lab.settings)
+        if getattr(lab.settings, each.name) != each.default
+    ]
+    return " ".join([f"clearfit lab {name} --seed {lab.seed}", *changed])
+
+
+def _versions() -> dict[str, str]:
+    own = {"clearfit": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
+def _document(lab: Lab[Any], parts: Parts, record: Mapping[str, Any]) -> Document:
+    common, lang = Text("clearfit.labs", lab.text.lang), lab.text.lang
+    rows = [
+        [(Span(registry.flag_of(name), "code"),), value, lab.text.inline(f"settings.{name}")]
+        for name, value in record["settings"].items()
+    ]
+    rows.append([(Span("--seed", "code"),), lab.seed, common.inline("settings.seed")])
+    parts = parts._replace(setup=[*parts.setup, common.table("settings", rows, ".6g")])
+    sections = [Section(common(f"parts.{name}"), each) for name, each in parts._asdict().items()]
+    versions = ", ".join(f"{name} {each}" for name, each in record["versions"].items())
+    command = record["command"] + ("" if lang == "en" else f" --lang {lang}")
+    footer = common.inline("footer", command=command, versions=versions)
+    return Document(lab.text("title"), lang, sections, lab.text.inline("summary"), footer)

@@ -1,0 +1,74 @@
+"""What a lab works with while it runs, and what it hands back."""
+
+import math
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, is_dataclass
+from importlib.resources import files
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from clearfit.report.document import Block, Listing
+from clearfit.report.prose import Text
+
+Settings = TypeVar("Settings")
+
+
+class Parts(NamedTuple):
+    """A report's sections. The table of settings is added to the setup."""
+
+    aim: Sequence[Block]
+    setup: Sequence[Block]
+    method: Sequence[Block]
+    results: Sequence[Block]
+    conclusions: Sequence[Block]
+    questions: Sequence[Block]
+
+
+@dataclass
+class Lab(Generic[Settings]):
+    settings: Settings
+    seed: int
+    text: Text
+    progress: Callable[[str], None]
+    results: dict[str, Any] = field(default_factory=dict)  # The same for the same seed.
+    timings: dict[str, float] = field(default_factory=dict)
+
+    def random(self, purpose: str) -> np.random.RandomState:
+        """Each purpose has its own stream, so changing one experiment leaves the others alone."""
+        return np.random.RandomState([self.seed, zlib.crc32(purpose.encode())])
+
+    @contextmanager
+    def experiment(self, key: str) -> Iterator[None]:
+        """Announce the title at `key.title`, and time the block."""
+        self.progress("".join(span.text for span in self.text.inline(f"{key}.title")))
+        started = time.perf_counter()
+        yield
+        self.timings[key] = time.perf_counter() - started
+
+    def record(self, key: str, /, **values: Any) -> None:
+        """Add to results.json. Times belong in `timings`."""
+        self.results.setdefault(key, {}).update(_plain(values))
+
+    def listing(self) -> Listing:
+        """The lab's `listing.py`, with the caption at `listing.caption`."""
+        code = (files(self.text.package) / "listing.py").read_text(encoding="utf-8")
+        return Listing(code, "python", self.text.inline("listing.caption"), "listing.py")
+
+
+def _plain(value: Any) -> Any:
+    """As JSON data. A number that is not finite is null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    elif is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
