@@ -1,0 +1,145 @@
+"""`clearfit lab`: a subcommand for each lab, whose flags are that lab's settings."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer.core import TyperGroup
+
+from clearfit._text import Catalog, checked_language
+from clearfit.cli.terminal import announcing_compilation, console, reporting_mistakes, tell, visible
+from clearfit.labs import registry
+
+
+class _Labs(TyperGroup):
+    """Reads a lab's settings and texts only when asked, so other commands start quickly."""
+
+    def list_commands(self, _: Any) -> list[str]:
+        return [*registry.NAMES, "all"]
+
+    def get_command(self, _: Any, name: str) -> Any:
+        one = typer.Typer(add_completion=False)
+        if name.lower() == "all":
+            about = "Every lab with its default settings, and an index page."
+            one.command("all", help=about)(_command(registry.NAMES))
+        else:
+            with reporting_mistakes():
+                name = registry.standard_name(name)
+            one.command(name, help=Catalog(registry.package_of(name))("title"))(_command([name]))
+        return typer.main.get_command(one)
+
+
+app = typer.Typer(cls=_Labs)
+
+Language = Annotated[
+    str | None, typer.Option("--lang", metavar="en|zh", help="The language. English by default.")
+]
+Format = Annotated[
+    Literal["html", "docx", "md"] | None,
+    typer.Option(
+        "--format", case_sensitive=False, help="A web page (the default), Word or Markdown."
+    ),
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="Where to save. A new folder by default."),
+]
+Seed = Annotated[
+    int | None, typer.Option("--seed", metavar="N", help="For every random draw. 0 by default.")
+]
+_DEFAULTS = {"lang": "en", "format": "html", "out": None, "seed": 0}
+
+
+@app.callback(invoke_without_command=True)
+def _labs(
+    context: typer.Context,
+    lang: Language = None,
+    format: Format = None,
+    out: Folder = None,
+    seed: Seed = None,
+) -> None:
+    """Run a course experiment and write its report. Without a name, list the labs."""
+    context.obj = _DEFAULTS | _given({"lang": lang, "format": format, "out": out, "seed": seed})
+    if context.invoked_subcommand is None:
+        with reporting_mistakes():
+            _list_labs(checked_language(context.obj["lang"]))
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _list_labs(lang: str) -> None:
+    from rich.table import Table
+
+    table, screen = Table.grid(padding=(0, 2)), console()
+    table.add_column(style="bold", no_wrap=True)
+    for name in registry.NAMES:
+        table.add_row(name, Catalog(registry.package_of(name), lang)("title"))
+    screen.print(table)
+    screen.print("\n" + Catalog("clearfit.labs", lang)("command.list").replace("`", ""))
+
+
+def _run(names: Sequence[str], context: typer.Context, **options: Any) -> None:
+    from clearfit.labs.running import run_lab, write_index
+    from clearfit.persistence.places import check_output, new_folder, writing_to
+
+    settings = _given(options)
+    lang, format, out, seed = (settings.pop(key, context.obj[key]) for key in _DEFAULTS)
+    with reporting_mistakes(), announcing_compilation(), _telling_warnings():
+        lang, paths = checked_language(lang), []
+        for name in names if out else ():
+            check_output(out / name / f"report.{format}", [])
+        for name in names:
+            progress = partial(_show_progress, name)
+            report = run_lab(name, lang, seed, settings, progress)
+            progress(Catalog("clearfit.labs", lang)("command.drawing"))
+            out = out or new_folder("labs")
+            with writing_to(out):
+                paths.append(report.write(out, format))
+            print(visible(paths[-1]), flush=True)
+        if len(names) > 1:
+            with writing_to(out):
+                print(visible(write_index(paths, out, lang, format)))
+
+
+@contextmanager
+def _telling_warnings() -> Iterator[None]:
+    """Show each warning once as a note, without its place in the code."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for message in dict.fromkeys(str(each.message) for each in caught):
+        tell(f"Note: {message}", "yellow")
+
+
+def _show_progress(name: str, step: str) -> None:
+    tell(f"{name}: {step}...")
+
+
+def _command(names: Sequence[str]) -> Callable[..., None]:
+    """A function with the signature that Typer should see."""
+
+    def command(**options: Any) -> None:
+        _run(names, **options)
+
+    parameters = list(inspect.signature(_labs).parameters.values())
+    if len(names) == 1:
+        text = Catalog(registry.package_of(names[0]))
+        for each in fields(registry.settings_class(names[0])):
+            about = text(f"settings.{each.name}").replace("$", "").replace("`", "")
+            option = typer.Option(
+                registry.flag_of(each.name),
+                metavar="N" if isinstance(each.default, int) else "X",
+                help=f"{about} {each.default:g} by default.",
+                rich_help_panel="Settings",
+            )
+            kind: Any = Annotated[type(each.default) | None, option]
+            parameters.append(parameters[-1].replace(name=each.name, annotation=kind))
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    return command
