@@ -1,0 +1,66 @@
+"""Filling the page's template."""
+
+from base64 import b64encode
+from functools import cache
+from xml.etree.ElementTree import tostring
+
+import jinja2
+import pygments
+from markupsafe import Markup
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from clearfit.report import cells
+from clearfit.report.document import Document, Listing, spans_of
+from clearfit.report.maths import mathml
+from clearfit.report.outline import contents, outline, showable, words_of
+from clearfit.report.pictures import pictures_of
+
+
+def files(document: Document, stem: str) -> dict[str, bytes]:
+    return {f"{stem}.html": _page(document).encode()}
+
+
+def fragment(document: Document) -> str:
+    """For a notebook. The frame keeps the report's styles in, and the notebook's out."""
+    frame = Markup(
+        '<iframe title="{}" srcdoc="{}" style="width:100%;height:80vh;border:0"></iframe>'
+    )
+    return str(frame.format(showable(document.title), _page(document)))
+
+
+def _page(document: Document) -> str:
+    items = outline(document)
+    page = _template().render(
+        document=document, words=words_of(document), items=items, contents=contents(items)
+    )
+    return showable(page)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("clearfit.report.html", "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        base64=lambda content: b64encode(content).decode(),
+        cells=cells.shown,
+        highlighted=_highlighted,
+        math=_math,
+        pictures=pictures_of,
+        spans=spans_of,
+    )
+    return environment.get_template("page.html")
+
+
+def _math(latex: str, is_display: bool = False) -> Markup:
+    return Markup(tostring(mathml(latex, is_display=is_display), "unicode"))
+
+
+def _highlighted(listing: Listing) -> Markup:
+    lexer = get_lexer_by_name(listing.language)
+    return Markup(pygments.highlight(listing.code, lexer, HtmlFormatter(nowrap=True)))

@@ -1,0 +1,51 @@
+"""A figure's panels as PNG files."""
+
+from io import BytesIO
+from typing import NamedTuple
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from clearfit import plot
+from clearfit._text import Catalog
+from clearfit.report.document import Figure, Panel
+from clearfit.report.outline import plain_text
+
+DOTS_PER_INCH = 200
+_INCHES = {"normal": (4.2, 3.2), "3d": (4.2, 3.2), "wide": (8.4, 3.2), "large": (8.4, 5.5)}
+
+
+class Picture(NamedTuple):
+    png: bytes
+    width: int  # In pixels.
+    height: int
+    is_half: bool  # Of a page's width.
+    description: str  # For a reader who cannot see it.
+
+
+def pictures_of(figure: Figure, label: str, words: Catalog) -> list[Picture]:
+    pictures, count = [], len(figure.panels)
+    for number, panel in enumerate(figure.panels, start=1):
+        name = words("panel", label=label, number=number, count=count) if count > 1 else label
+        with plot.style(words.lang):
+            image = _drawn(panel)
+        description = name + words("after_label") + plain_text(figure.caption)
+        is_half = panel.shape in ("normal", "3d")
+        pictures.append(Picture(_png(image), *image.size, is_half, description))
+    return pictures
+
+
+def _drawn(panel: Panel) -> Image.Image:
+    figure = matplotlib.figure.Figure(_INCHES[panel.shape], DOTS_PER_INCH, layout="constrained")
+    canvas = FigureCanvasAgg(figure)
+    panel.draw(figure.add_subplot(projection="3d" if panel.shape == "3d" else None))
+    canvas.draw()  # savefig would draw everything twice.
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def _png(image: Image.Image) -> bytes:
+    file = BytesIO()
+    image.quantize(method=Image.Quantize.FASTOCTREE).save(file, "png", dpi=(DOTS_PER_INCH,) * 2)
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""A Word file whose text, tables and equations can be edited."""
