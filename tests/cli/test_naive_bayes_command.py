@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.naive_bayes import GaussianNB
 
 from clearfit import load
-from clearfit.workflow import naive_bayes
+from clearfit.workflow.families import naive_bayes
 
 MODEL = ("--model", "naive-bayes")
 

@@ -54,3 +54,13 @@ def test_naive_bayes(clearfit, public_file, name, accuracy, auc, overconfident):
     assert summary["metrics"]["accuracy"] > accuracy
     assert summary["metrics"]["auc"] > auc
     assert any("overconfident" in each for each in summary["warnings"]) == overconfident
+
+
+@pytest.mark.parametrize(
+    ("model", "accuracy"), [("tree", 0.9), ("knn", 0.89), ("svm", 0.92), ("linear-svm", 0.92)]
+)
+def test_other_models_on_spambase(clearfit, public_file, model, accuracy):
+    data = public_file("spambase/spambase.data")
+    metrics = clearfit("fit", data, "--model", model, "--json").summary["metrics"]
+    assert metrics["accuracy"] > accuracy
+    assert metrics["log_loss"] < 0.3

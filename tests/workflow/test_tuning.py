@@ -3,8 +3,10 @@ import pytest
 from sklearn import linear_model, model_selection, preprocessing
 
 from clearfit.tables import ReadOptions, from_frame
-from clearfit.workflow import FitOptions, fit_table, training, tuning
-from clearfit.workflow.summary import largest_effects, summarise
+from clearfit.workflow import FitOptions, fit_table, tuning
+from clearfit.workflow.families import linear, strength
+from clearfit.workflow.families.effects import largest_effects
+from clearfit.workflow.summary import summarise
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(100, 12))
@@ -21,11 +23,11 @@ def test_the_strength_is_the_one_that_a_full_search_finds():
     Z = preprocessing.scale(X)
     folds = model_selection.StratifiedKFold(5, shuffle=True, random_state=0)
     logistic = model_selection.GridSearchCV(
-        linear_model.LogisticRegression(), {"C": tuning.GRID}, scoring="neg_log_loss", cv=folds
+        linear_model.LogisticRegression(), {"C": strength.GRID}, scoring="neg_log_loss", cv=folds
     )
     assert logistic.fit(Z, LABEL).best_params_["C"] == fit(LABEL).tuning.value
     folds = model_selection.KFold(5, shuffle=True, random_state=0)
-    ridge = linear_model.RidgeCV(1 / tuning.GRID, scoring="neg_mean_squared_error", cv=folds)
+    ridge = linear_model.RidgeCV(1 / strength.GRID, scoring="neg_mean_squared_error", cv=folds)
     assert ridge.fit(Z, QUANTITY).alpha_ == summarise(fit(QUANTITY))["alpha"]
 
 
@@ -33,11 +35,11 @@ def test_the_strength_is_the_one_that_a_full_search_finds():
 def test_each_fold_is_tuned_on_its_own_training_rows(y, monkeypatch):
     rows = []
 
-    def watched(recipe, design, y):
+    def watched(penalty, design, y, regression):
         rows.append(len(design))
-        return tuning.choose_strength(recipe, design, y)
+        return strength.choose_strength(penalty, design, y, regression)
 
-    monkeypatch.setattr(training, "choose_strength", watched)
+    monkeypatch.setattr(linear, "choose_strength", watched)
     fit(y)
     assert rows == [100, 80, 80, 80, 80, 80]
 
@@ -52,7 +54,7 @@ def test_each_fold_is_tuned_on_its_own_training_rows(y, monkeypatch):
     ],
 )
 def test_the_search_stops_when_nothing_more_is_to_be_gained(loss, last):
-    assert tuning.GRID[len(tuning.search(loss)) - 1] == last
+    assert strength.GRID[len(strength.search(loss)) - 1] == last
 
 
 def test_inner_folds_shrink_until_there_are_none():

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from clearfit import __version__
-from clearfit.cli import flags
+from clearfit.cli import flags, labs
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
@@ -21,6 +21,7 @@ from clearfit.cli.terminal import (
 from clearfit.errors import counted
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(labs.app, name="lab")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -74,7 +75,8 @@ def fit(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="logistic, linear or naive-bayes. By default, what suits the target.",
+            help="logistic, linear, naive-bayes, tree, knn, svm or linear-svm. "
+            "By default, the first that suits the target.",
         ),
     ] = None,
     test: Annotated[
@@ -109,6 +111,16 @@ def fit(
             help="auto (the default), newton, newton-cg, lbfgs, bfgs, cg, gd, sgd, momentum, adam.",
         ),
     ] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(metavar="N", help="A tree's depth. Cross-validated by default.")
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", metavar="N", help="How many neighbours. Cross-validated by default."),
+    ] = None,
+    allow_slow: Annotated[
+        bool, typer.Option("--allow-slow", help="Go on with a fit that may take hours.")
+    ] = False,
     task: Annotated[
         Literal["classification", "regression"] | None,
         typer.Option(metavar="NAME", help="classification or regression. Guessed by default."),
@@ -140,14 +152,18 @@ def fit(
 
     options, reading = _options(FitOptions, given), _options(ReadOptions, given)
     with reporting_mistakes(), announcing_compilation():
-        result, folder = run_fit(data, test, out, options, reading, _show_progress)
+        result, folder = run_fit(data, test, out, options, reading, _show_progress, _show_note)
     if not as_json:
         show_fit(result, folder)
         return
     print(json.dumps(summarise(result), indent=2))  # ASCII, which every console carries.
     for note in result.notes:
-        tell(f"Note: {note}", "yellow")
+        _show_note(note)
     tell(f"Saved in {folder}")
+
+
+def _show_note(note: str) -> None:
+    tell(f"Note: {note}", "yellow")
 
 
 def _show_progress(step: str) -> None:
@@ -190,7 +206,7 @@ def predict(
             escaped = predictions.save(out)
             tell(f"Wrote {counted(len(predictions.outputs), 'row')} to {out}")
     for warning in predictions.warnings:
-        tell(f"Note: {warning}", "yellow")
+        _show_note(warning)
     if escaped:
         reason = "so that a spreadsheet does not run them as formulas"
-        tell(f"Note: escaped {counted(escaped, 'cell')} with a leading ', {reason}.", "yellow")
+        _show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")

@@ -10,13 +10,11 @@ from rich.text import Text
 
 from clearfit.cli.facts import facts
 from clearfit.cli.terminal import console, print_indented, visible
-from clearfit.errors import counted, listed, quoted
+from clearfit.errors import counted
 from clearfit.workflow import FitResult
 from clearfit.workflow.metrics import Evaluation
 from clearfit.workflow.outputs import MODEL_FILE, SUMMARY_FILE
-from clearfit.workflow.summary import largest_effects, lone_classes, references, widest_gaps
 
-_EFFECTS_SHOWN = 10
 _CLASSES_SHOWN = 10
 _METRICS = {
     "accuracy": ("Accuracy", ".4f"),
@@ -45,7 +43,8 @@ def _sections(result: FitResult, width: int) -> Iterator[Section]:
     yield _metrics(result.evaluation)
     if result.evaluation.confusion is not None:
         yield _confusion(result.evaluation.confusion, result.model.labels, width)
-    yield _class_means(result) if result.model.is_naive_bayes else _effects(result)
+    for finding in result.recipe.findings(result):
+        yield finding.title, _table(finding.header, finding.rows, finding.words)
     if notes := result.notes + result.warnings:
         yield "Notes", _grid(("-", note) for note in notes)
 
@@ -101,43 +100,3 @@ def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Secti
     commonest = ([labels[i], labels[j], f"{mistakes[i, j]:,}"] for i, j in pairs if mistakes[i, j])
     title = f"Commonest mistakes (the confusion matrix is in {SUMMARY_FILE})"
     return title, _table(["Actual", "Predicted", "Rows"], commonest, words=2)
-
-
-def _class_means(result: FitResult) -> Section:
-    labels, means = result.model.labels, result.model.class_means()
-    rows = []
-    for term in widest_gaps(result.model, _EFFECTS_SHOWN):
-        ends = means[term].argmin(), means[term].argmax()
-        rows.append([term, *(f"{means[term][at]:,.6g} ({labels[at]})" for at in ends)])
-    header = ["Term", "Lowest mean (class)", "Highest mean (class)"]
-    return "Terms whose means differ most between classes", _table(header, rows)
-
-
-def _effects(result: FitResult) -> Section:
-    model = result.model
-    reference_of = references(model)
-    against = {
-        term: f" (vs {reference_of[encoder.name]})"
-        for encoder in model.encoders
-        if encoder.name in reference_of
-        for term in encoder.terms
-    }
-    by_class, form = len(model.labels) > 2, "+,.6g" if model.is_regression else "+.2f"
-    rows = [
-        [term + against.get(term, ""), *[label] * by_class, f"{value:+.6g}", f"{size:{form}}"]
-        for term, label, value, size in largest_effects(result, _EFFECTS_SHOWN)
-    ]
-    if not by_class:
-        rows.append(["intercept", f"{model.coefficients()['intercept'][0]:+.7g}", ""])
-    size = "Per SD, centred" if model.products else "Per SD or level"
-    header = ["Term", *["Class"] * by_class, "Coefficient", size]
-    return f"Largest effects on {_affected(result)}", _table(header, rows, 1 + by_class)
-
-
-def _affected(result: FitResult) -> str:
-    if result.model.is_regression:
-        return quoted(result.model.target)
-    if result.model.positive is not None:
-        return f"the log odds of {quoted(result.model.positive)}"
-    lone = lone_classes(result)
-    return f"a class's score, leaving out {listed(lone)}" if lone else "a class's score"

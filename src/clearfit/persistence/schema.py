@@ -138,7 +138,7 @@ KINDS = {
     **{name: Kind(f"sklearn.model_selection:{name}", kept) for name, kept in _SPLITTERS.items()},
     "TableModel": Kind(
         "clearfit.workflow.model:TableModel",
-        "columns target has_header encoders estimator positive missing products?",
+        "columns target has_header encoders estimator positive missing products? calibration?",
         lambda model: model.is_consistent(),
     ),
     "Column": Kind("clearfit.tables:Column", "name kind reason decimal percent date_order levels"),

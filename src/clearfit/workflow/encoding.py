@@ -5,9 +5,10 @@ to say so. A category becomes a 0/1 term for each level but the commonest, which
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from clearfit.tables import MISSING, UNSEEN, Column
@@ -95,9 +96,23 @@ class CategoryEncoder:
         terms = tuple(f"{column.name}={name}" for name in names + [_POOLED_LEVEL] * int(pools))
         return cls(column.name, labels[reference], terms, term_of_code)
 
+    def terms_of(self, codes: np.ndarray) -> np.ndarray:
+        """Each row's term, or −1 for the reference."""
+        return self.term_of_code[codes - UNSEEN]
+
+    def level_of(self, term: int) -> str:
+        """What a term stands for: a level, the pooled levels, or a missing cell."""
+        return self.reference if term == _NO_TERM else self.terms[term][len(self.name) + 1 :]
+
+    def with_reference_term(self) -> "CategoryEncoder":
+        """With a term for every level, so that any two are equally far apart."""
+        term_of_code = np.where(self.term_of_code == _NO_TERM, len(self.terms), self.term_of_code)
+        terms = (*self.terms, f"{self.name}={self.reference}")
+        return replace(self, terms=terms, term_of_code=term_of_code) if self.terms else self
+
     def entries(self, codes: np.ndarray) -> Iterator[Entries]:
         if self.terms:
-            terms = self.term_of_code[codes - UNSEEN]
+            terms = self.terms_of(codes)
             yield terms.clip(min=0), terms != _NO_TERM
 
 
@@ -161,6 +176,12 @@ def number_terms(encoders: Sequence[Encoder]) -> dict[int, NumberEncoder]:
 def _starts(encoders: Sequence[Encoder]) -> list[int]:
     """Where each encoder's terms begin, and then the design's width."""
     return np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
+
+
+def row_keys(values: Values) -> np.ndarray:
+    """64 bits for each row, which are equal for equal rows and all but never otherwise."""
+    frame = pl.DataFrame({str(at): column for at, column in enumerate(values.values())})
+    return frame.hash_rows().to_numpy()
 
 
 def take(values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:

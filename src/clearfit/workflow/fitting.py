@@ -1,16 +1,18 @@
 """The whole fit: read the columns, hold rows out, and train on all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clearfit.errors import UserError, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
+from clearfit.workflow.costs import Workload, check_time
 from clearfit.workflow.encoding import Values, take
+from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.metrics import Evaluation, evaluate
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.options import FitOptions, Recipe, make_recipe
+from clearfit.workflow.options import FitOptions
 from clearfit.workflow.products import check_degree
 from clearfit.workflow.target import check_target, choose_event, is_regression, labelled_rows
 from clearfit.workflow.training import train
@@ -24,7 +26,7 @@ class FitResult:
 
     table: Table
     model: TableModel
-    recipe: Recipe
+    recipe: Family
     tuning: Tuning | None
     y: np.ndarray  # The target of each row that was used: its quantity, or its class's position.
     missing_cells: int
@@ -45,11 +47,16 @@ def fit_table(
     reading: ReadOptions,
     test: Table | None = None,
     progress: Callable[[str], None] = lambda message: None,
+    announce: Callable[[str], None] = lambda message: None,
 ) -> FitResult:
-    """Fit and evaluate a model, on `test` if there is one and otherwise by cross-validation."""
+    """Fit and evaluate a model, on `test` if there is one and otherwise by cross-validation.
+
+    `progress` hears of each step, and `announce` of a long wait before it begins.
+    """
     target = _find_target(table, options)
     recipe = make_recipe(options, is_regression(table, target, options))
     blank, values, y, warnings = _prepare(table, target, recipe, options, reading)
+    check_time(recipe, Workload(blank.columns, values, y, len(blank.labels), test), announce)
     progress(f"Fitting {len(y):,} rows")
     model, tuning, fit_warnings = train(blank, recipe, values, y)
     _check_coefficients(model)
@@ -61,9 +68,7 @@ def fit_table(
         test = model.align(test)
         held = score_test_table(model, values, y, test, reading)
     evaluation = evaluate(held)
-    if recipe.naive_bayes:
-        fit_warnings += _overconfidence(evaluation)
-    return FitResult(
+    result = FitResult(
         table,
         model,
         recipe,
@@ -71,13 +76,14 @@ def fit_table(
         y,
         sum(map(_count_missing, values.values())),
         evaluation,
-        warnings=warnings + fit_warnings + evaluation.warnings,
+        warnings=warnings + fit_warnings,
         notes=[*table.notes, *(test.notes if test else ())],
     )
+    return replace(result, warnings=result.warnings + recipe.doubts(result) + evaluation.warnings)
 
 
 def _prepare(
-    table: Table, target: str, recipe: Recipe, options: FitOptions, reading: ReadOptions
+    table: Table, target: str, recipe: Family, options: FitOptions, reading: ReadOptions
 ) -> tuple[TableModel, Values, np.ndarray, list[str]]:
     """An unfitted model, the predictors and the target of the usable rows, and warnings."""
     target_kind = "number" if recipe.regression else "category"
@@ -86,11 +92,11 @@ def _prepare(
     values = take(readings.values, rows)
     y = values.pop(target)
     target_column = next(column for column in readings.columns if column.name == target)
-    check_target(table, target_column, y, recipe.penalty)
+    check_target(table, target_column, y, recipe)
     set_aside = _set_aside(readings.columns)
     if not values:
         raise UserError(f"{table.name} has no column to predict from. {' '.join(set_aside)}")
-    check_degree(recipe.degree, sum(each.dtype.kind == "f" for each in values.values()), len(y))
+    check_degree(options.degree, sum(each.dtype.kind == "f" for each in values.values()), len(y))
     event = choose_event(target_column, y, options.positive)
     blank = TableModel(readings.columns, target, table.has_header, (), None, event, reading.missing)
     return blank, values, y, left_out + readings.warnings + set_aside
@@ -104,15 +110,6 @@ def _check_coefficients(model: TableModel) -> None:
             f"The coefficient of {quoted(terms[-1])} overflows in the file's units. "
             "Rescale the column."
         )
-
-
-def _overconfidence(evaluation: Evaluation) -> list[str]:
-    if (evaluation.metrics["log_loss"] or 0) <= (evaluation.baseline["log_loss"] or 0):
-        return []
-    return [
-        "The log loss is worse than the baseline's, so the probabilities are overconfident. "
-        "If they matter, use --model logistic."
-    ]
 
 
 def _find_target(table: Table, options: FitOptions) -> str:

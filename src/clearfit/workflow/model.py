@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from clearfit.errors import UserError, counted, quoted
-from clearfit.naive_bayes.gaussian import GaussianNB
 from clearfit.tables import (
     UNSEEN,
     Column,
@@ -21,15 +21,14 @@ from clearfit.tables import (
     from_frame,
     read_columns,
 )
-from clearfit.workflow import naive_bayes
 from clearfit.workflow.encoding import (
     CategoryEncoder,
     Encoder,
     Values,
     centres_and_scales,
-    design_matrix,
     number_terms,
 )
+from clearfit.workflow.families import Family, family_of
 from clearfit.workflow.products import Products
 
 
@@ -45,6 +44,7 @@ class TableModel:
     positive: str | None
     missing: tuple[str, ...] = ()  # The user's own spellings of a missing cell.
     products: Products | None = None
+    calibration: float | None = None  # What its family needs to turn scores into probabilities.
 
     def __repr__(self) -> str:
         return f"TableModel(target={self.target!r}, estimator={self.estimator!r})"
@@ -58,12 +58,17 @@ class TableModel:
         return self.target_column.kind == "number"
 
     @property
-    def is_naive_bayes(self) -> bool:
-        return isinstance(self.estimator, GaussianNB)
+    def family(self) -> type[Family]:
+        return family_of(self.estimator)
 
     @property
     def converged(self) -> bool:
-        return self.is_naive_bayes or bool(self.estimator.converged_)
+        return bool(getattr(self.estimator, "converged_", True))
+
+    @property
+    def references(self) -> dict[str, str]:
+        """Category → its commonest level, which coefficients compare the others with."""
+        return {e.name: e.reference for e in self.encoders if isinstance(e, CategoryEncoder)}
 
     @property
     def terms(self) -> list[str]:
@@ -116,9 +121,9 @@ class TableModel:
         ]
         return replace(readings, warnings=readings.warnings + surprises)
 
-    def design(self, values: Values) -> Any:
-        """Rows that have been read, as the estimator sees them: (rows, terms)."""
-        design = design_matrix(self.encoders, values)
+    def design(self, values: Values, family: type[Family] | None = None) -> Any:
+        """Rows that have been read, as the estimator sees them. Before a fit, name its family."""
+        design = (family or self.family).design(self.encoders, values)
         if self.products is None:
             return design
         if isinstance(design, np.ndarray):
@@ -132,16 +137,13 @@ class TableModel:
             return self.estimator.predict(design) if design.shape[0] else np.empty(0)
         if not design.shape[0]:
             return np.empty((0, len(self.labels)))
-        if self.is_naive_bayes:
-            return naive_bayes.probabilities(self.estimator, design)
-        return self.estimator.predict_proba(design)
+        return self.family.probabilities(self, design)
 
-    def class_means(self) -> dict[str, np.ndarray]:
-        """Term → its mean in each class, in the file's units. Only naive Bayes has them."""
-        if not self.is_naive_bayes:
-            return {}
-        centres, scales = centres_and_scales(self.encoders)
-        return dict(zip(self.terms, (centres + scales * self.estimator.theta_).T, strict=True))
+    def by_class(self, values: np.ndarray) -> float | dict[str, float]:
+        """As plain data: the only value, or class → value."""
+        if len(values) == 1:
+            return float(values[0])
+        return dict(zip(self.labels, values.tolist(), strict=True))
 
     def standard_coefficients(self) -> np.ndarray:
         """(scores, 1 + terms), intercept first, on the design's scale and for the event."""
@@ -150,7 +152,7 @@ class TableModel:
 
     def coefficients(self) -> dict[str, np.ndarray]:
         """Term → its coefficient in the file's units: one, or one for each of many classes."""
-        if self.is_naive_bayes:
+        if not self.family.has_coefficients:
             return {}
         centres, scales = centres_and_scales(self.encoders)
         intercept, weights, of_products = np.split(
@@ -170,11 +172,19 @@ class TableModel:
         columns = {column.name: column for column in self.columns}
         return (
             len(self.labels) == len(getattr(self.estimator, "classes_", ()))
-            and self.is_regression == (not self.is_naive_bayes and self.estimator.coef_.ndim == 1)
-            and len(self.terms) == self.estimator.n_features_in_
+            and self.is_regression == is_regressor(self.estimator)
+            and self.family.width(self) == self.estimator.n_features_in_
+            and self._has_one_output()
+            and (self.calibration is not None) == (self.family.is_calibrated and bool(self.labels))
+            and (self.calibration is None or 0 < self.calibration < np.inf)
             and all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
             and (self.products is None or self.products.is_consistent(self.encoders))
         )
+
+    def _has_one_output(self) -> bool:
+        if not self.is_regression:
+            return np.ndim(self.estimator.classes_) == 1
+        return self.estimator.predict(np.zeros((1, self.estimator.n_features_in_))).ndim == 1
 
 
 def _suits(encoder: Encoder, column: Column) -> bool:
@@ -192,7 +202,8 @@ def _surprise(encoder: Encoder, values: np.ndarray, table: Table) -> str | None:
     if isinstance(encoder, CategoryEncoder):
         if not (new := values == UNSEEN).any():
             return None
-        like = quoted(encoder.reference) if encoder.term_of_code[0] < 0 else "the rare levels"
+        level = encoder.level_of(encoder.term_of_code[0])
+        like = quoted(level) if level == encoder.reference else "the rare levels"
         what = f"a new level, first {table.cite(encoder.name, new)}, scored like {like}"
     else:
         if encoder.flags_missing or not (new := np.isnan(values)).any():

@@ -54,6 +54,7 @@ def run_fit(
     options: FitOptions,
     reading: ReadOptions,
     progress: Callable[[str], None],
+    announce: Callable[[str], None],
 ) -> tuple[FitResult, Path]:
     """Fit a model to `data`, and return the result and the folder that it was saved in."""
     inputs = files_of(data) + (files_of(test) if test is not None else [])
@@ -64,7 +65,7 @@ def run_fit(
     table = open_table(data, reading)
     # Titles belong to one file, so the test file's are found afresh.
     test_table = open_table(test, replace(reading, skip=None), table.columns) if test else None
-    result = fit_table(table, options, reading, test_table, progress)
+    result = fit_table(table, options, reading, test_table, progress, announce)
     folder = out or outputs.new_folder(data)
     outputs.write_fit(folder, result.model, summarise(result))
     return result, folder

@@ -7,6 +7,7 @@ from clearfit.workflow.options import SEED
 
 Split = tuple[np.ndarray, np.ndarray]  # Training rows, then held-out rows.
 
+OUTER_FOLDS = 5
 _FEWEST_ROWS = 3  # Two to draw a line through, and one to hold out.
 
 

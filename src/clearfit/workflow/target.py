@@ -7,7 +7,8 @@ from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import MISSING, UNSEEN, Column, Table, find_level
 from clearfit.tables.labels import folded
 from clearfit.tables.numbers import is_blank, parse_numbers
-from clearfit.workflow.options import FitOptions, asked_model
+from clearfit.workflow.families import Family, family_named
+from clearfit.workflow.options import FitOptions
 
 # More distinct whole numbers than this are a quantity.
 _MAX_NUMBERED_CLASSES = 20
@@ -35,12 +36,14 @@ def is_regression(table: Table, target: str, options: FitOptions) -> bool:
 
 
 def _asked_task(options: FitOptions) -> str | None:
-    if (model := asked_model(options)) is None:
+    if options.model is None:
         return options.task
-    task = "regression" if model == "linear" else "classification"
-    if options.task not in (None, task):
-        raise UserError(f"--model {options.model} is for {task}. Leave out it or --task.")
-    return task
+    family = family_named(options.model)
+    if options.task not in (None, *family.tasks):
+        raise UserError(
+            f"--model {options.model} is for {family.tasks[0]}. Leave out it or --task."
+        )
+    return family.tasks[0] if family.sets_task else options.task
 
 
 def _is_quantity(distinct: pl.Series, seldom_repeats: bool) -> bool:
@@ -51,7 +54,7 @@ def _is_quantity(distinct: pl.Series, seldom_repeats: bool) -> bool:
     return len(numbers) > _MAX_NUMBERED_CLASSES or seldom_repeats or bool((numbers % 1).any())
 
 
-def check_target(table: Table, target: Column, y: np.ndarray, penalty: str) -> None:
+def check_target(table: Table, target: Column, y: np.ndarray, recipe: Family) -> None:
     """Stop unless the target's known values, `y`, leave something to predict."""
     where = f"{table.name}: the target {quoted(target.name)}"
     cells = table.columns[target.name]
@@ -66,11 +69,7 @@ def check_target(table: Table, target: Column, y: np.ndarray, penalty: str) -> N
         raise UserError(f"{where} is always {y[0]:g}. Choose another with --target.")
     if target.kind == "number" and abs(y).max() > _LARGEST_QUANTITY:
         raise UserError(f"{where} reaches {abs(y).max():g}, which is too large. Rescale it.")
-    if penalty == "firth" and len(target.levels) > 2:
-        raise UserError(
-            f"{where} has {len(target.levels)} classes, {listed(target.levels)}, and "
-            "--penalty firth is for two. Use --penalty l2."
-        )
+    recipe.check_target(where, target)
     if len(target.levels) == 1:
         raise UserError(
             f"{where} has only one class, {listed(target.levels)}, and a model needs two. "

@@ -7,14 +7,12 @@ import polars as pl
 
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import ReadOptions, Table, read_columns
-from clearfit.workflow.encoding import Values, take
+from clearfit.workflow.encoding import Values, row_keys, take
+from clearfit.workflow.families import Family
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.options import Recipe
-from clearfit.workflow.splits import Split, make_splits
+from clearfit.workflow.splits import OUTER_FOLDS, Split, make_splits
 from clearfit.workflow.target import labelled_rows
 from clearfit.workflow.training import train
-
-_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class HeldOut:
 
 def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
     """The folds that the metrics come from."""
-    if splits := make_splits(y, _FOLDS, blank.is_regression):
+    if splits := make_splits(y, OUTER_FOLDS, blank.is_regression):
         return splits
     few = counted(len(y), "row") if blank.is_regression else f"one row of {listed(_lone(blank, y))}"
     raise UserError(
@@ -41,10 +39,10 @@ def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
 
 
 def cross_validate(
-    blank: TableModel, recipe: Recipe, values: Values, y: np.ndarray, splits: list[Split]
+    blank: TableModel, recipe: Family, values: Values, y: np.ndarray, splits: list[Split]
 ) -> HeldOut:
     """Tune and fit on each split's training rows, and predict its others."""
-    keys = _row_keys(values)
+    keys = row_keys(values)
     parts, unconverged = [], 0
     for seen, held in splits:
         model = train(blank, recipe, take(values, seen), y[seen]).model
@@ -83,7 +81,7 @@ def score_test_table(
         )
     readings = model.read(aligned, options)
     held = take(readings.values, rows)
-    twins = _among(_row_keys(held), _row_keys(values))
+    twins = _among(row_keys(held), row_keys(values))
     warnings = [f"Test file. {each}" for each in left_out + target.warnings + readings.warnings]
     actual, baseline = target.values[model.target][rows], _baseline(model, y, len(rows))
     return HeldOut(actual, model.outputs(held), baseline, twins, None, warnings)
@@ -99,12 +97,6 @@ def _baseline(model: TableModel, y: np.ndarray, rows: int) -> np.ndarray:
     if model.is_regression:
         return np.full(rows, y.mean())
     return np.tile(np.bincount(y) / len(y), (rows, 1))
-
-
-def _row_keys(values: Values) -> np.ndarray:
-    """64 bits for each row, which are equal for equal rows and all but never otherwise."""
-    frame = pl.DataFrame({str(at): column for at, column in enumerate(values.values())})
-    return frame.hash_rows().to_numpy()
 
 
 def _among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:

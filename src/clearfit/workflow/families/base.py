@@ -1,0 +1,108 @@
+"""What the workflow needs to know about a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.tables import Column
+from clearfit.workflow.encoding import Encoder, Values, design_matrix, learn_encoders
+from clearfit.workflow.options import FitOptions
+from clearfit.workflow.tuning import Tuning
+
+if TYPE_CHECKING:
+    from clearfit.workflow.costs import Workload
+    from clearfit.workflow.fitting import FitResult
+    from clearfit.workflow.model import TableModel
+
+SHOWN_ROWS = 10  # Of a ranking.
+Facts = Iterator[tuple[str, str]]  # Each line's label and text.
+
+
+class Fitted(NamedTuple):
+    estimator: Any
+    tuning: Tuning | None
+    calibration: float | None = None  # As in `TableModel`.
+
+
+class Finding(NamedTuple):
+    """A table for people to read."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    words: int = 1  # How many columns, from the left, hold text rather than figures.
+
+
+class Family(ABC):
+    """A kind of model. An instance is a recipe: the kind, a task, and checked options.
+
+    What a saved model needs is in class methods, as it keeps no recipe.
+    """
+
+    name: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    estimators: ClassVar[tuple[type, ...]]  # No two families share one.
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    sets_task: ClassVar[bool] = False  # Whether asking for it overrules the guess at the task.
+    settings: ClassVar[tuple[str, ...]] = ()  # The fields of `FitOptions` that apply.
+    has_coefficients: ClassVar[bool] = False
+    is_calibrated: ClassVar[bool] = False  # Whether its probabilities need `calibration`.
+    faster: str = ""  # The models to try if it would be slow.
+
+    def __init__(self, options: FitOptions, regression: bool) -> None:
+        self.options, self.regression = options, regression
+
+    def check_target(self, where: str, target: Column) -> None:  # noqa: B027
+        """Refuse a target that the options rule out."""
+
+    def seconds(self, work: "Workload", share: float, queries: int) -> float:
+        """Roughly, to tune and fit on a share of the rows and then predict. 0 if never slow."""
+        return 0.0
+
+    def encoders(self, columns: tuple[Column, ...], values: Values) -> tuple[Encoder, ...]:
+        """The preparation, learned from training rows."""
+        return learn_encoders(columns, values)
+
+    @classmethod
+    def design(cls, encoders: tuple[Encoder, ...], values: Values) -> Any:
+        """Rows as the estimator sees them."""
+        return design_matrix(encoders, values)
+
+    @classmethod
+    def width(cls, model: "TableModel") -> int:
+        """How many columns the design has."""
+        return len(model.terms)
+
+    @abstractmethod
+    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+        """Tune and fit on these rows. `model` has its encoders, and no estimator yet."""
+
+    @classmethod
+    def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
+        """(rows, classes). Each row's largest is at the class that the estimator predicts."""
+        return model.estimator.predict_proba(design)
+
+    def explain(self, warning: Warning | str, model: "TableModel") -> str:
+        """An estimator's warning, in terms of the table and the flags."""
+        if isinstance(warning, ConvergenceWarning):
+            return "The solver stopped short of the optimum. Try a smaller --C."
+        return str(warning)
+
+    def doubts(self, result: "FitResult") -> list[str]:
+        """Warnings about the finished fit."""
+        return []
+
+    @abstractmethod
+    def summary(self, result: "FitResult") -> dict[str, Any]:
+        """The keys of summary.json that apply to this family."""
+
+    @abstractmethod
+    def facts(self, result: "FitResult") -> Facts:
+        """What was fitted."""
+
+    def findings(self, result: "FitResult") -> list[Finding]:
+        """What drives the predictions."""
+        return []

@@ -1,0 +1,45 @@
+"""Probabilities for models that give only votes or scores. Neither map reorders the classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+
+from clearfit.svm.calibration import agreeing
+
+_RANGE = (1e-6, 1e4)  # Of a map's parameter.
+_DIGITS = 3  # More would only record rounding.
+
+Map = Callable[[np.ndarray, float], np.ndarray]
+
+
+def smoothed(shares: np.ndarray, extra: float | np.ndarray) -> np.ndarray:
+    """Shares of votes (rows, classes), after `extra` times as many votes are dealt out evenly."""
+    return (shares + extra / shares.shape[1]) / (1 + extra)
+
+
+def softened(scores: np.ndarray, slope: float) -> np.ndarray:
+    """The softmax of slope × scores (rows, classes)."""
+    return softmax(slope * scores, axis=1)
+
+
+def calibrated(through: Map, scores: np.ndarray, parameter: float) -> np.ndarray:
+    """Probabilities whose largest is at the largest score, even where rounding levels two."""
+    return agreeing(through(scores, parameter), scores.argmax(axis=1))
+
+
+def calibrate(through: Map, scores: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The parameter with the least log loss on held-out scores, and that loss.
+
+    As in Platt's method, the targets stop short of 0 and 1, so that a run without mistakes does
+    not lead to certainty.
+    """
+    targets = smoothed(y[:, None] == np.arange(scores.shape[1]), 2 / len(y))
+
+    def loss(logarithm: float) -> float:
+        p = through(scores, np.exp(logarithm)).clip(min=np.finfo(float).tiny)
+        return -float((targets * np.log(p)).sum()) / len(y)
+
+    best = minimize_scalar(loss, bounds=np.log(_RANGE), options={"xatol": 0.01})
+    return float(f"{np.exp(best.x):.{_DIGITS}g}"), float(best.fun)

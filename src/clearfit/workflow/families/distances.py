@@ -1,0 +1,32 @@
+"""The preparation for models that measure distances between rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from clearfit.tables import Column
+from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
+from clearfit.workflow.families.base import Family
+
+
+class DistanceFamily(Family):
+    def encoders(self, columns: tuple[Column, ...], values: Values) -> tuple[Encoder, ...]:
+        return tuple(_fair(each, values[each.name]) for each in super().encoders(columns, values))
+
+
+def _fair(encoder: Encoder, values: np.ndarray) -> Encoder:
+    """Take out two distortions that a linear model does not mind.
+
+    A reference level with no term would lie nearer to every level than those do to each other.
+    And standardising would stretch a rare 0/1 column until it outweighed all others, so two values
+    are always 2 apart, as they are when equally common.
+    """
+    if isinstance(encoder, CategoryEncoder):
+        return encoder.with_reference_term()
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return encoder
+    low, high = known.min(), known.max()
+    if ((known > low) & (known < high)).any():
+        return encoder
+    return replace(encoder, scale=max(encoder.scale, float(high / 2 - low / 2)))

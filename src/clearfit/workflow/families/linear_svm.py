@@ -1,0 +1,89 @@
+"""A linear SVM. Its probabilities are a softmax of its scores, with a slope from held-out rows."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.linear.svc import LinearSVC
+from clearfit.workflow.families.base import Facts, Family, Finding, Fitted
+from clearfit.workflow.families.calibration import calibrate, calibrated, softened
+from clearfit.workflow.families.effects import effects_table
+from clearfit.workflow.families.svm import LARGEST_C
+from clearfit.workflow.options import FitOptions, checked_C
+from clearfit.workflow.splits import Split
+from clearfit.workflow.tuning import Tuning, inner_splits
+
+if TYPE_CHECKING:
+    from clearfit.workflow.fitting import FitResult
+    from clearfit.workflow.model import TableModel
+
+GRID = (0.0001, 0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
+_ALWAYS_TRIED, _CLEAR_GAIN = 4, 1e-3  # Weak penalties cost the most, so each must earn the next.
+_TOLERANCE = 1e-4  # Of each fit in a fold. Ranking the losses needs few digits.
+_DEFAULT_C = 1.0
+_DEFAULT_SLOPE = (
+    2.0  # Squared hinge aims at the score 2p − 1, and near 0 the log odds are twice it.
+)
+
+
+class LinearSvm(Family):
+    name, estimators, settings = "linear-svm", (LinearSVC,), ("C",)
+    has_coefficients = is_calibrated = True
+
+    def __init__(self, options: FitOptions, regression: bool) -> None:
+        super().__init__(options, regression)
+        self.C = checked_C(options.C, LARGEST_C)
+
+    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+        tuning, slope = Tuning(_DEFAULT_C, "too few rows"), _DEFAULT_SLOPE
+        if splits := inner_splits(design, y, regression=False):
+            tuning, slope = _search(design, y, splits, (self.C,) if self.C else GRID)
+        tuning = Tuning(self.C, "given") if self.C else tuning
+        return Fitted(LinearSVC(C=tuning.value).fit(design, y), tuning, slope)
+
+    @classmethod
+    def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
+        return calibrated(softened, _scores(model.estimator, design), model.calibration or 0)
+
+    def summary(self, result: "FitResult") -> dict[str, Any]:
+        return {"penalty": "l2", "C": result.model.estimator.C}
+
+    def facts(self, result: "FitResult") -> Facts:
+        yield "Model", "linear SVM with squared hinge loss and calibrated probabilities"
+        if tuning := result.tuning:
+            yield "Strength", f"C = {tuning.value:g}, {tuning.origin('log loss', '--C', GRID)}"
+
+    def findings(self, result: "FitResult") -> list[Finding]:
+        return [effects_table(result, "score")]
+
+
+def _scores(estimator: LinearSVC, design: Any) -> np.ndarray:
+    """(rows, classes). Of two classes, the first scores 0."""
+    scores = estimator.decision_function(design)
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
+
+def _search(
+    design: Any, y: np.ndarray, splits: list[Split], grid: tuple[float, ...]
+) -> tuple[Tuning, float]:
+    """The C whose calibrated probabilities have the least log loss, and their slope."""
+    actual = np.concatenate([y[held] for _, held in splits])
+    folds = [(LinearSVC(tol=_TOLERANCE, warm_start=True), *split) for split in splits]
+    slopes, losses = [], []
+    for C in grid:
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore", ConvergenceWarning
+            )  # Such a fit is scored as it stands.
+            scores = [
+                _scores(svc.set_params(C=C).fit(design[seen], y[seen]), design[held])
+                for svc, seen, held in folds
+            ]
+        slope, loss = calibrate(softened, np.concatenate(scores), actual)
+        slopes.append(slope)
+        losses.append(loss)
+        if len(losses) >= _ALWAYS_TRIED and loss > (1 - _CLEAR_GAIN) * min(losses[:-1]):
+            break
+    return Tuning.best(grid[: len(losses)], losses, len(splits)), slopes[np.argmin(losses)]

@@ -1,0 +1,94 @@
+"""The top of a tree, in the file's names, levels and dates."""
+
+from copy import copy
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from clearfit.tree.structure import LEAF
+from clearfit.tree.text import conditions
+from clearfit.workflow.encoding import CategoryEncoder
+from clearfit.workflow.families.base import Finding
+
+if TYPE_CHECKING:
+    from clearfit.workflow.model import TableModel
+
+_TOP_LEVELS, _FEW_LEAVES = 3, 12  # A tree with few leaves is shown whole.
+_SECONDS_PER_DAY = 86_400
+
+
+class Rule(NamedTuple):
+    """A branch. It lies within the last branch before it that has a smaller depth."""
+
+    depth: int
+    condition: str
+    rows: int
+    prediction: str | float
+    share: float | None  # Of its training rows that have the predicted class.
+    is_leaf: bool
+
+
+def top_rules(model: "TableModel") -> list[Rule]:
+    """The branches near the root, each followed by those within it."""
+    tree = model.estimator.tree_
+    if tree.node_count == 1:
+        return [_rule(model, 0, 1, "all rows")]
+    depths, parents, rules = tree.compute_node_depths() - 1, tree.parents(), []
+    for node in np.flatnonzero((depths <= _TOP_LEVELS) | (tree.n_leaves <= _FEW_LEAVES))[
+        1:
+    ].tolist():
+        left, right = _conditions(model, int(parents[node]))
+        is_left = node == tree.children_left[parents[node]]
+        rules.append(_rule(model, node, depths[node], left if is_left else right))
+    return rules
+
+
+def rules_table(model: "TableModel") -> Finding:
+    rules = top_rules(model)
+    is_whole = sum(rule.is_leaf for rule in rules) == model.estimator.get_n_leaves()
+    rows = [
+        ["|  " * (rule.depth - 1) + rule.condition, _outcome(rule), f"{rule.rows:,}"]
+        for rule in rules
+    ]
+    title = "Rules" if is_whole else f"Rules: the top {_TOP_LEVELS} levels"
+    header = ["If", "Mean" if model.is_regression else "Commonest class", "Rows"]
+    return Finding(title, header, rows, 1 if model.is_regression else 2)
+
+
+def _conditions(model: "TableModel", node: int) -> tuple[str, ...]:
+    """The estimator's own wording, with levels for its codes and dates for its days."""
+    named, tree = copy(model.estimator), model.estimator.tree_
+    column, threshold = tree.feature[node], tree.threshold[node]
+    encoder = model.encoders[column]
+    if isinstance(encoder, CategoryEncoder):
+        levels = [encoder.level_of(int(term)) for term in named.categories_[column]]
+        named.categories_ = {column: levels}
+    sides = conditions(named, node, [""] * len(model.encoders))
+    is_date = any(each.name == encoder.name and each.kind == "date" for each in model.columns)
+    if is_date and np.isfinite(threshold):
+        return tuple(
+            encoder.name + each.replace(f"{threshold:.15g}", _date(threshold)) for each in sides
+        )
+    return tuple(encoder.name + each for each in sides)
+
+
+def _rule(model: "TableModel", node: int, depth: int, condition: str) -> Rule:
+    tree = model.estimator.tree_
+    value, rows = tree.value[node, 0], int(tree.n_node_samples[node])
+    is_leaf = bool(tree.children_left[node] == LEAF)
+    if model.is_regression:
+        return Rule(int(depth), condition, rows, float(value[0]), None, is_leaf)
+    return Rule(
+        int(depth), condition, rows, model.labels[value.argmax()], float(value.max()), is_leaf
+    )
+
+
+def _outcome(rule: Rule) -> str:
+    if rule.share is None:
+        return f"{rule.prediction:,.7g}"
+    return f"{rule.prediction} ({rule.share:.1%})"
+
+
+def _date(days: float) -> str:
+    moment = np.datetime64(round(days * _SECONDS_PER_DAY), "s")
+    return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")

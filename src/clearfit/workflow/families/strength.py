@@ -1,0 +1,82 @@
+"""Choose the strength of a regression's penalty.
+
+The search walks from a strong penalty to a weak one, a stretch at a time. Weak penalties cost the
+most to fit, so it stops once the held-out loss has turned upward or levelled off.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.linear.least_squares.cross_validation import choose_alpha
+from clearfit.linear.logistic_cv import LogisticRegressionCV
+from clearfit.workflow.families.penalties import Penalty
+from clearfit.workflow.splits import Split
+from clearfit.workflow.tuning import Tuning, inner_splits
+
+# For standardised columns: from next to no model to next to no penalty.
+GRID = np.array([float(f"{digit}e{power}") for power in range(-4, 5) for digit in (1, 3)][:-1])
+_FIRST_STRETCH, _STRETCH = 7, 2  # Up to C = 0.1, and then a factor of ten at a time.
+_CLEAR_CHANGE, _NO_CHANGE = 1e-2, 1e-4  # As shares of the loss.
+_TOLERANCE = 1e-5  # Of each fit. Ranking the losses needs few digits.
+_DEFAULT_C = 1.0
+
+
+def choose_strength(
+    penalty: Penalty, design: Any, y: np.ndarray, regression: bool
+) -> Tuning | None:
+    """The C to fit these rows with, if the penalty has one."""
+    if not penalty.has_strength:
+        return None
+    if penalty.C is not None:
+        return Tuning(penalty.C, "given")
+    if not (splits := inner_splits(design, y, regression, in_one_pass=regression)):
+        return Tuning(_DEFAULT_C, "too few rows")
+    if regression:
+        losses = search(partial(_squared_errors, design, y, splits))
+    else:
+        losses = search(partial(_log_losses, design, y, splits, penalty.l1_ratio))
+    return Tuning.best(GRID[: len(losses)].tolist(), losses, len(splits))
+
+
+def search(losses_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The losses along `GRID`, as far as it is worth following."""
+    losses = losses_at(GRID[:_FIRST_STRETCH])
+    while len(losses) < len(GRID) and not _is_settled(losses):
+        losses = np.append(losses, losses_at(GRID[len(losses) :][:_STRETCH]))
+    return losses
+
+
+def _is_settled(losses: np.ndarray) -> bool:
+    is_rising = losses[-1] > (1 + _CLEAR_CHANGE) * losses.min()
+    # An L1 path also starts level, while every coefficient is still zero.
+    has_fallen = losses[-1] < (1 - _CLEAR_CHANGE) * losses[0]
+    is_level = losses[-_STRETCH:].min() > (1 - _NO_CHANGE) * losses[:-_STRETCH].min()
+    return bool(is_rising or (has_fallen and is_level))
+
+
+def _log_losses(
+    design: Any, y: np.ndarray, splits: list[Split], l1_ratio: float, Cs: np.ndarray
+) -> np.ndarray:
+    path = LogisticRegressionCV(
+        Cs=Cs,
+        l1_ratios=[l1_ratio],
+        cv=splits,
+        tol=_TOLERANCE,
+        refit=False,
+        use_legacy_attributes=False,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
+        return -np.mean(path.fit(design, y).scores_, axis=(0, 1))
+
+
+def _squared_errors(design: Any, y: np.ndarray, splits: list[Split], Cs: np.ndarray) -> np.ndarray:
+    fold_of = np.empty(len(y), np.intp)
+    for fold, (_, held) in enumerate(splits):
+        fold_of[held] = fold
+    return choose_alpha(design, y, fold_of, 1 / Cs).mse

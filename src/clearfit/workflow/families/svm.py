@@ -1,0 +1,85 @@
+"""A support vector machine with the RBF kernel. Its cost grows with the square of the rows."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.svm.estimator import SVC
+from clearfit.workflow.costs import Workload
+from clearfit.workflow.families.base import Facts, Fitted
+from clearfit.workflow.families.distances import DistanceFamily
+from clearfit.workflow.options import FitOptions, checked_C
+from clearfit.workflow.tuning import Tuning, inner_splits, sample_rows
+
+if TYPE_CHECKING:
+    from clearfit.workflow.fitting import FitResult
+    from clearfit.workflow.model import TableModel
+
+GRID = (0.1, 1.0, 10.0, 100.0)
+LARGEST_C = 1e6  # Beyond it a fit only takes longer.
+_DEFAULT_C = 1.0
+_TUNING_ROWS, _TUNING_FOLDS = 3000, 4
+# One fit at C = 1 on noisy rows, on two cores. Rows that are easy to separate take far less.
+_SECONDS_PER_PAIR, _SECONDS_PER_TERM, _SECONDS_PER_PAIR_OF_CLASSES = 5e-10, 1.2e-11, 3e-4
+_POWER_OF_C = 0.6  # C = 100 costs about 16 times as much.
+_LIKELY_C = 3.0  # Noisy rows get a small C, and clean ones are cheap at any.
+_CALIBRATED_FITS = 5
+
+
+class Svm(DistanceFamily):
+    name, aliases, estimators, settings = "svm", ("kernel-svm", "rbf"), (SVC,), ("C",)
+    faster = "linear-svm, logistic or tree"
+
+    def __init__(self, options: FitOptions, regression: bool) -> None:
+        super().__init__(options, regression)
+        self.C = checked_C(options.C, LARGEST_C)
+
+    def seconds(self, work: Workload, share: float, queries: int) -> float:
+        rows, each = share * work.distinct_rows, _SECONDS_PER_PAIR + _SECONDS_PER_TERM * work.terms
+        overhead = _SECONDS_PER_PAIR_OF_CLASSES * math.comb(work.classes, 2)
+
+        def one_fit(rows: float, C: float) -> float:
+            return overhead + each * rows**2 * max(C, 1) ** _POWER_OF_C
+
+        tuning = sum(one_fit(min(rows, _TUNING_ROWS), C) for C in (() if self.C else GRID))
+        final = _CALIBRATED_FITS * one_fit(rows, self.C or _LIKELY_C)
+        return _TUNING_FOLDS * tuning + final + each * rows * queries
+
+    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+        tuning = Tuning(self.C, "given") if self.C else _choose_C(design, y)
+        return Fitted(SVC(C=tuning.value, probability=True).fit(design, y), tuning)
+
+    def summary(self, result: "FitResult") -> dict[str, Any]:
+        svc = result.model.estimator
+        return {"C": svc.C, "gamma": float(svc.gamma_), "support_vectors": len(svc.support_)}
+
+    def facts(self, result: "FitResult") -> Facts:
+        svc = result.model.estimator
+        yield "Model", f"SVM on scaled columns, RBF kernel with gamma = {svc.gamma_:.4g}"
+        if tuning := result.tuning:
+            yield "Strength", f"C = {tuning.value:g}, {tuning.origin('accuracy', '--C', GRID)}"
+        kept = f"{len(svc.support_):,} of {len(result.y):,} rows"
+        yield "Support", f"{kept} are support vectors (the model's file holds them)"
+
+
+def _choose_C(design: Any, y: np.ndarray) -> Tuning:
+    """Of those within half a standard error of the fewest mistakes, the nearest to the default.
+
+    Counts of mistakes are noisy, and a large C that won by luck would cost many times as much.
+    """
+    rows = sample_rows(y, _TUNING_ROWS, regression=False)
+    sample, design, y = len(rows) if len(rows) < len(y) else None, design[rows], y[rows]
+    if not (splits := inner_splits(design, y, regression=False)):
+        return Tuning(_DEFAULT_C, "too few rows")
+    mistakes = np.zeros(len(GRID))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
+        for seen, held in splits:
+            fits = (SVC(C=C).fit(design[seen], y[seen]) for C in GRID)
+            mistakes += [(each.predict(design[held]) != y[held]).sum() for each in fits]
+    is_good = mistakes <= mistakes.min() + math.sqrt(mistakes.min()) / 2
+    remoteness = np.where(is_good, abs(np.log10(GRID) - np.log10(_DEFAULT_C)), np.inf)
+    return Tuning.best(GRID, remoteness, len(splits), sample)

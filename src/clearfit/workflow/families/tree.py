@@ -1,0 +1,127 @@
+"""A decision tree on columns as they are: numbers in the file's units, and whole categories.
+
+A tree of any depth is the top of a deeper one, so one fit in each fold scores every depth.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clearfit.errors import counted
+from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
+from clearfit.workflow.families.base import SHOWN_ROWS, Facts, Family, Finding, Fitted
+from clearfit.workflow.families.calibration import smoothed
+from clearfit.workflow.families.rules import rules_table, top_rules
+from clearfit.workflow.options import FitOptions, checked_count
+from clearfit.workflow.tuning import Tuning, inner_splits, squared_error, squared_error_name
+
+if TYPE_CHECKING:
+    from clearfit.workflow.fitting import FitResult
+    from clearfit.workflow.model import TableModel
+
+DEEPEST = 30  # That is tried.
+_DEFAULT_DEPTH = 3
+_LEAF_ROWS, _ROWS_PER_LEAF_ROW = 5, 100  # A small table has smaller leaves, down to one row.
+
+
+class Tree(Family):
+    name, aliases = "tree", ("decision-tree", "cart")
+    estimators = (DecisionTreeClassifier, DecisionTreeRegressor)
+    tasks, settings = ("classification", "regression"), ("max_depth",)
+
+    def __init__(self, options: FitOptions, regression: bool) -> None:
+        super().__init__(options, regression)
+        self.depth = checked_count("--max-depth", options.max_depth)
+
+    @classmethod
+    def design(cls, encoders: tuple[Encoder, ...], values: Values) -> np.ndarray:
+        return np.column_stack([_column(each, values[each.name]) for each in encoders])
+
+    @classmethod
+    def width(cls, model: "TableModel") -> int:
+        return len(model.encoders)
+
+    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+        estimator = (DecisionTreeRegressor if self.regression else DecisionTreeClassifier)(
+            min_samples_leaf=min(max(len(y) // _ROWS_PER_LEAF_ROW, 1), _LEAF_ROWS),
+            categorical_features=[isinstance(each, CategoryEncoder) for each in model.encoders],
+        )
+        tuning = Tuning(self.depth, "given") if self.depth else self._tune(estimator, design, y)
+        return Fitted(estimator.set_params(max_depth=tuning.value).fit(design, y), tuning)
+
+    @classmethod
+    def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
+        return node_outputs(model.estimator)[model.estimator.apply(design)]
+
+    def summary(self, result: "FitResult") -> dict[str, Any]:
+        model = result.model
+        return {
+            "max_depth": model.estimator.max_depth,
+            "leaves": model.estimator.get_n_leaves(),
+            "importances": _importances(model),
+            "rules": [rule._asdict() for rule in top_rules(model)],
+        }
+
+    def facts(self, result: "FitResult") -> Facts:
+        leaves, least = (
+            result.model.estimator.get_n_leaves(),
+            result.model.estimator.min_samples_leaf,
+        )
+        size = "1 leaf" if leaves == 1 else f"{leaves:,} leaves"
+        yield "Model", f"decision tree with {size} of at least {counted(least, 'row')}"
+        if tuning := result.tuning:
+            origin = tuning.origin(squared_error_name(self.regression), "--max-depth")
+            yield "Depth", f"at most {tuning.value}, {origin}"
+
+    def findings(self, result: "FitResult") -> list[Finding]:
+        ranked = sorted(_importances(result.model).items(), key=lambda pair: -pair[1])
+        rows = [[name, f"{share:.1%}"] for name, share in ranked[:SHOWN_ROWS] if share]
+        title = "Importance: each column's share of what the splits explain"
+        return [
+            rules_table(result.model),
+            *[Finding(title, ["Column", "Share"], rows)] * bool(rows),
+        ]
+
+    def _tune(self, estimator: Any, design: np.ndarray, y: np.ndarray) -> Tuning:
+        if not (splits := inner_splits(design, y, self.regression)):
+            return Tuning(_DEFAULT_DEPTH, "too few rows")
+        losses, reached = np.zeros(DEEPEST), 1
+        for seen, held in splits:
+            estimator.set_params(max_depth=DEEPEST).fit(design[seen], y[seen])
+            losses += losses_by_depth(estimator, design[held], y[held])
+            reached = max(reached, estimator.get_depth())
+        return Tuning.best(range(1, reached + 1), losses[:reached], len(splits))
+
+
+def node_outputs(estimator: Any) -> np.ndarray:
+    """Each node's mean, or its classes' shares with one more row dealt evenly among them."""
+    tree = estimator.tree_
+    if isinstance(estimator, DecisionTreeRegressor):
+        return tree.value[:, 0, 0]
+    return smoothed(tree.value[:, 0], 1 / tree.n_node_samples[:, None])
+
+
+def losses_by_depth(estimator: Any, design: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The squared error on these rows if the tree were cut at depth 1, 2, ..., `DEEPEST`."""
+    outputs, parents = node_outputs(estimator), estimator.tree_.parents()
+    depths, nodes = estimator.tree_.compute_node_depths() - 1, estimator.apply(design)
+    losses = np.empty(DEEPEST)
+    for depth in range(max(depths.max(), 1), 0, -1):
+        nodes = np.where(depths[nodes] > depth, parents[nodes], nodes)
+        losses[depth - 1 : None if depth >= depths.max() else depth] = squared_error(
+            outputs[nodes], y
+        )
+    return losses
+
+
+def _column(encoder: Encoder, values: np.ndarray) -> np.ndarray:
+    """A missing number stays NaN if training showed where such rows go."""
+    if isinstance(encoder, CategoryEncoder):
+        return encoder.terms_of(values).astype(np.float64)
+    return values if encoder.flags_missing else np.where(np.isnan(values), encoder.fill, values)
+
+
+def _importances(model: "TableModel") -> dict[str, float]:
+    names = [encoder.name for encoder in model.encoders]
+    return dict(zip(names, model.estimator.feature_importances_.tolist(), strict=True))
