@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from clearfit.report.document import Inline, Table
+from clearfit.report.document import Inline, Table, spans_of
 
+LONGEST_WORD = 24  # A longer one may break, or one cell would squeeze all the others.
 _POWER = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -14,13 +15,27 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 class Cell(NamedTuple):
     text: Inline
     is_right: bool  # So is every cell of a column that holds a number.
+    is_number: bool = False
 
 
 def shown(table: Table) -> list[list[Cell]]:
     """The header, then each row."""
     is_right = [any(map(is_number, column)) for column in columns_of(table)]
-    rows = [table.header, *([_text(table, *each) for each in enumerate(row)] for row in table.rows)]
-    return [[Cell(*each) for each in zip(row, is_right, strict=True)] for row in rows]
+    body = [
+        [Cell(_text(table, at, each), is_right[at], is_number(each)) for at, each in enumerate(row)]
+        for row in table.rows
+    ]
+    return [list(map(Cell, table.header, is_right)), *body]
+
+
+def as_read(text: Inline) -> str:
+    """Text of about the length that a cell has on the page."""
+    return "".join(
+        re.sub(r"[{}^_ ]", "", re.sub(r"\\[a-zA-Z]+", "xx", span.text))
+        if span.style == "math"
+        else span.text
+        for span in spans_of(text)
+    )
 
 
 def columns_of(table: Table) -> list[Sequence[Any]]:
@@ -42,4 +57,5 @@ def _text(table: Table, column: int, value: Any) -> Inline:
 def _typeset(number: str) -> str:
     number = _POWER.sub(lambda found: "×10" + (found[1] + found[2]).translate(_RAISED), number)
     number = re.sub(r"[+-]?nan%?", "—", number).replace("inf", "∞")
+    number = re.sub(r"^-(?=0(\.0*)?(?![.\d]))", "", number)  # What rounds to zero has no sign.
     return number.replace("-", "−").replace(" ", "\xa0")

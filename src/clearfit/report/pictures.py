@@ -14,6 +14,7 @@ from clearfit.report.document import Figure, Panel
 from clearfit.report.outline import plain_text
 
 DOTS_PER_INCH = 200
+_PALETTE_SIZE, _EXACT, _RGB = 256, 96, 0xFFFFFF
 _INCHES = {"normal": (4.2, 3.2), "3d": (4.2, 3.2), "wide": (8.4, 3.2), "large": (8.4, 5.5)}
 
 
@@ -42,10 +43,29 @@ def _drawn(panel: Panel) -> Image.Image:
     canvas = FigureCanvasAgg(figure)
     panel.draw(figure.add_subplot(projection="3d" if panel.shape == "3d" else None))
     canvas.draw()  # savefig would draw everything twice.
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
 
 
 def _png(image: Image.Image) -> bytes:
     file = BytesIO()
-    image.quantize(method=Image.Quantize.FASTOCTREE).save(file, "png", dpi=(DOTS_PER_INCH,) * 2)
+    _with_palette(image).save(file, "png", dpi=(DOTS_PER_INCH, DOTS_PER_INCH))
     return file.getvalue()
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """The commonest colours stay exact, and the others, mostly of edges, share the places left.
+
+    Pillow's quantisers are slow on a whole picture, or else turn its white background grey.
+    """
+    counted = sorted(image.getcolors(image.width * image.height) or [], reverse=True)
+    colours = np.array([colour for _, colour in counted], np.uint8)
+    palette, places = colours[:, :3].tobytes(), np.arange(len(colours))
+    if len(colours) > _PALETTE_SIZE:
+        rare = Image.fromarray(colours[None, _EXACT:, :3]).quantize(_PALETTE_SIZE - _EXACT)
+        palette = palette[: 3 * _EXACT] + bytes(rare.getpalette() or [])
+        places[_EXACT:] = _EXACT + np.asarray(rare)[0]
+    place_of = np.zeros(_RGB + 1, np.uint8)
+    place_of[colours.view("<u4")[:, 0] & _RGB] = places
+    indexed = Image.fromarray(place_of[np.asarray(image).view("<u4")[..., 0] & _RGB])
+    indexed.putpalette(palette)
+    return indexed

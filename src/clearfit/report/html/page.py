@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from functools import cache
+from importlib import resources
 from xml.etree.ElementTree import tostring
 
 import jinja2
@@ -9,6 +10,7 @@ import pygments
 from markupsafe import Markup
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
+from rich.cells import cell_len
 
 from clearfit.report import cells
 from clearfit.report.document import Document, Listing, spans_of
@@ -32,7 +34,11 @@ def fragment(document: Document) -> str:
 def _page(document: Document) -> str:
     items = outline(document)
     page = _template().render(
-        document=document, words=words_of(document), items=items, contents=contents(items)
+        document=document,
+        words=words_of(document),
+        items=items,
+        contents=contents(items),
+        maths_font=(resources.files(__package__) / "assets" / "maths.woff2").read_bytes(),
     )
     return showable(page)
 
@@ -49,12 +55,18 @@ def _template() -> jinja2.Template:
     environment.filters.update(
         base64=lambda content: b64encode(content).decode(),
         cells=cells.shown,
+        classes=_classes,
         highlighted=_highlighted,
         math=_math,
         pictures=pictures_of,
         spans=spans_of,
     )
     return environment.get_template("page.html")
+
+
+def _classes(cell: cells.Cell) -> str | None:
+    is_long = cell_len(cells.as_read(cell.text)) > cells.LONGEST_WORD
+    return " ".join(["right"] * cell.is_right + ["long"] * (is_long and not cell.is_number)) or None
 
 
 def _math(latex: str, is_display: bool = False) -> Markup:
