@@ -1,0 +1,1 @@
+"""Linear regression and gradient descent."""

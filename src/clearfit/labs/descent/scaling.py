@@ -1,0 +1,60 @@
+"""A column far from zero: descent on it as it is, and standardised."""
+
+from typing import Any
+
+import numpy as np
+
+from clearfit import plot
+from clearfit.labs import evidence
+from clearfit.labs.descent.drawing import draw_lines, draw_paths
+from clearfit.labs.descent.runs import Finding, on_line
+from clearfit.labs.descent.settings import Settings
+from clearfit.labs.session import Lab
+
+HOUSES = on_line(np.arange(50.0, 91, 10), 2, 20)
+NEGLIGIBLE_LOSS = 1e-9
+
+
+def standardising(lab: Lab[Settings]) -> Finding:
+    text, settings = lab.text, lab.settings
+    problems = {"unscaled": HOUSES, "standardised": HOUSES.standardised()}
+    rates = {"unscaled": settings.unscaled_rate, "standardised": settings.rate}
+    runs = {name: each.descend(rates[name], settings.steps) for name, each in problems.items()}
+    ends = {name: run.path[-1] for name, run in runs.items()}
+    ends["standardised"] = HOUSES.in_own_units(ends["standardised"])
+    found = {
+        name: {"condition": each.condition(), "limit": each.stable_limit(), "rate": rates[name]}
+        | {"w": ends[name][0], "b": ends[name][1], "loss": runs[name].loss[-1]}
+        for name, each in problems.items()
+    }
+    verdict = evidence.verdict(*(runs[name].loss[-1] for name in runs), NEGLIGIBLE_LOSS)
+    lab.record("scaling", **found, verdict=verdict)
+
+    def labelled(values: dict[str, Any]) -> dict[str, Any]:
+        return {text.label(f"labels.{name}"): each for name, each in values.items()}
+
+    figure = text.figure(
+        "scaling.paths",
+        lambda ax: draw_paths(ax, HOUSES, labelled({"unscaled": runs["unscaled"].path})),
+        lambda ax: draw_paths(
+            ax,
+            problems["standardised"],
+            labelled({"standardised": runs["standardised"].path}),
+            names=("w′", "b′"),
+        ),
+        lambda ax: plot.loss_curves(
+            labelled({name: run.loss for name, run in runs.items()}), log=True, ax=ax
+        ),
+        lambda ax: draw_lines(ax, HOUSES, labelled(ends)),
+    )
+    rows = [[text(f"labels.{name}"), *each.values()] for name, each in found.items()]
+    facts = {f"{name}_{key}": each[key] for name, each in found.items() for key in each}
+    too_fast = [name for name, each in found.items() if each["rate"] > each["limit"]]
+    return text.section(
+        "scaling",
+        *text.blocks("scaling.about", **facts, steps=settings.steps),
+        figure,
+        text.table("scaling.ends", rows, ["", ".3g", ".3g", "g", ".5g", ".5g", ".3g"]),
+        *(block for name in too_fast for block in text.blocks(f"scaling.diverged.{name}")),
+        *text.blocks(f"scaling.{verdict}", **facts),
+    ), text.inline(f"scaling.{verdict}", **facts)

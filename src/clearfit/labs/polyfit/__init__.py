@@ -1,0 +1,1 @@
+"""A polynomial through a noisy sine."""
