@@ -79,3 +79,9 @@ def marker(index: int) -> str:
 
 def stroke(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": LINES[index % len(LINES)]}
+
+
+def tint(shade: str, strength: float) -> tuple[float, float, float]:
+    """A colour thinned with white."""
+    red, green, blue = (1 - strength * (1 - part) for part in mpl.colors.to_rgb(shade))
+    return red, green, blue

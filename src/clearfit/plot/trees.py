@@ -1,0 +1,110 @@
+"""A decision tree as boxes: what each one says, and its place."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from clearfit.errors import UserError
+from clearfit.plot.boxes import Box, Diagram
+from clearfit.plot.canvas import panel
+from clearfit.plot.inputs import Classes, given_names, last_step, require, step_names
+from clearfit.plot.look import colour, tint
+from clearfit.plot.wording import label, literal
+from clearfit.tree import text
+from clearfit.tree.structure import LEAF
+
+NAME_WIDTH = 20
+MOST_BOXES = 255
+DIGITS = 4
+
+
+def tree(
+    model: Any,
+    *,
+    names: Any = None,
+    labels: Any = None,
+    max_depth: int | None = 3,
+    ax: Axes | None = None,
+) -> Axes:
+    """The top of a fitted tree. It grows downwards, or to the right where that reads better."""
+    require(step := last_step(model), "tree_")
+    if not hasattr(step.tree_, "saw_missing"):
+        raise UserError("This plot draws clearfit's trees. Import the tree's class from clearfit.")
+    if names is None:
+        names = [literal(name, NAME_WIDTH) for name in text.column_names(step, step_names(model))]
+    else:
+        names = given_names(names, step.n_features_in_, "names", NAME_WIDTH + 8)
+    boxes = _boxes(step, names, _with_class_names(step, labels), max_depth)
+    with panel(ax, size=(8.4, 4.8)) as ax:
+        ax.set(xlim=(0, 1), ylim=(0, 1))
+        ax.set_axis_off()
+        ax.add_artist(Diagram(ax, boxes, (label("yes"), label("no"))))
+        return ax
+
+
+def _with_class_names(model: Any, labels: Any) -> Any:
+    """A stand-in for the model, whose classes are the names to show."""
+    if not hasattr(model, "classes_"):
+        return model
+    outputs = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
+    shown = [Classes.of(each, labels=labels, width=16).names for each in outputs]
+    classes = shown if model.n_outputs_ > 1 else shown[0]
+    return SimpleNamespace(tree_=model.tree_, n_outputs_=model.n_outputs_, classes_=classes)
+
+
+def _boxes(model: Any, names: list[str], named: Any, max_depth: int | None) -> list[Box]:
+    """Parents come before their children, and a left child before its sibling."""
+    nodes = model.tree_
+    boxes: list[Box] = []
+    waiting = [(0, 0, -1)]
+    while waiting:
+        node, depth, parent = waiting.pop()
+        rows = label(
+            "row" if nodes.n_node_samples[node] == 1 else "rows_in_node",
+            count=nodes.n_node_samples[node],
+        )
+        is_leaf = nodes.children_left[node] == LEAF
+        if is_leaf or depth == max_depth:
+            words = f"{text.outcome(named, node, 3)}\n{rows}{'' if is_leaf else ' …'}"
+            boxes.append(Box(words, _shade(model, node), depth, parent))
+        else:
+            for child in (nodes.children_right[node], nodes.children_left[node]):
+                waiting.append((child, depth + 1, len(boxes)))
+            boxes.append(Box(f"{_question(model, node, names)}\n{rows}", "white", depth, parent))
+        if len(boxes) > MOST_BOXES:
+            raise UserError(f"More than {MOST_BOXES} boxes cannot be read. Lower max_depth.")
+    return boxes
+
+
+def _shade(model: Any, node: int) -> Any:
+    shares = model.tree_.value[node][0]
+    if not hasattr(model, "classes_"):
+        return tint(colour(0), 0.2)
+    return tint(colour(int(shares.argmax())), 0.1 + 0.3 * shares.max())
+
+
+def _question(model: Any, node: int, names: list[str]) -> str:
+    """What sends a row to the left child, shortened, and in the figure's language."""
+    name, threshold = names[model.tree_.feature[node]], model.tree_.threshold[node]
+    condition = text.conditions(model, node, [""] * len(names))[0].strip()
+    if np.isnan(threshold):
+        relation, levels = condition.removesuffix("}").split(" {", 1)
+        return label(relation.replace(" ", "_"), name=name, levels=literal(levels, 24))
+    if np.isinf(threshold):
+        return label("present", name=name)
+    kind = "at_most_or_missing" if condition.endswith(text.MISSING) else "at_most"
+    return label(kind, name=name, threshold=_short_threshold(model.tree_, node))
+
+
+def _short_threshold(nodes: Any, node: int) -> str:
+    """Four digits, or more to keep the units and to differ from the column's other thresholds."""
+    threshold = nodes.threshold[node]
+    others = nodes.threshold[nodes.feature == nodes.feature[node]]
+    gap = abs(others[np.isfinite(others) & (others != threshold)] - threshold).min(initial=np.inf)
+    units = len(f"{abs(threshold):.0f}")
+    for digits in range(max(DIGITS, units + 1 if units < 12 else 0), 18):
+        if abs(float(shown := f"{threshold:.{digits}g}") - threshold) < gap / 2:
+            break
+    return shown
