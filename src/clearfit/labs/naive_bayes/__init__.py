@@ -1,0 +1,1 @@
+"""Naive Bayes beside logistic regression, where independence holds and where it fails."""

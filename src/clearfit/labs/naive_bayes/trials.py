@@ -1,0 +1,90 @@
+"""Repeated draws from one distribution, and a model's accuracy on each."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from clearfit import GaussianNB, LogisticRegression, plot
+from clearfit.datasets import Dataset, multimodal_classes
+from clearfit.labs.evidence import Comparison, compare
+from clearfit.labs.naive_bayes.settings import Settings
+from clearfit.labs.session import Lab
+from clearfit.report.document import Panel
+
+BayesLab: TypeAlias = Lab[Settings]
+
+TEST_ROWS = 2000
+SHOWN_ROWS = 300  # More would hide the boundary.
+NEGLIGIBLE = 0.01  # Of accuracy.
+AXES = ("$x_1$", "$x_2$")
+PLAIN_MODELS: dict[str, Callable[[], Any]] = {"naive": GaussianNB, "logistic": LogisticRegression}
+
+
+@dataclass(frozen=True)
+class Trial:
+    models: list[Any]  # One for each draw.
+    accuracy: np.ndarray
+
+
+@dataclass(frozen=True)
+class Draws:
+    train: list[Dataset]
+    test: list[Dataset]
+    limit: float
+
+    @classmethod
+    def of(cls, lab: BayesLab, purpose: str, means: Any, covariances: Any, **more: Any) -> "Draws":
+        """Cut from one long sample, so that the Bayes limit is integrated once."""
+        rows, count = lab.settings.rows, lab.settings.draws
+        pool = multimodal_classes(
+            count * (rows + TEST_ROWS),
+            means=means,
+            covariances=covariances,
+            random_state=lab.random(purpose),
+            **more,
+        )
+        assert pool.bayes_accuracy is not None
+        parts = list(zip(np.split(pool.X, count), np.split(pool.y, count), strict=True))
+        train = [Dataset(X[:rows], y[:rows]) for X, y in parts]
+        return cls(train, [Dataset(X[rows:], y[rows:]) for X, y in parts], pool.bayes_accuracy)
+
+    def trial(self, new_model: Callable[[], Any]) -> Trial:
+        models = [new_model().fit(each.X, each.y) for each in self.train]
+        pairs = zip(models, self.test, strict=True)
+        return Trial(models, np.array([np.mean(m.predict(t.X) == t.y) for m, t in pairs]))
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Several models on the same draws, by their keys under `models` in the texts."""
+
+    draws: Draws
+    trials: dict[str, Trial]
+
+    @classmethod
+    def of(cls, draws: Draws) -> "Contest":
+        return cls(draws, {name: draws.trial(new) for name, new in PLAIN_MODELS.items()})
+
+    def versus(self, first: str, second: str) -> Comparison:
+        return compare(self.trials[first].accuracy, self.trials[second].accuracy, NEGLIGIBLE)
+
+    def falls_short(self, model: str) -> bool:
+        return compare(self.trials[model].accuracy, self.draws.limit, NEGLIGIBLE).verdict == "lower"
+
+    def boundary(self, lab: BayesLab, model: str, title: str = "", **values: Any) -> Panel:
+        """The first draw's decision regions, under the model's name or the text at `title`."""
+
+        def draw(ax: Any) -> None:
+            shown, labels = self.draws.train[0], [lab.text.label("class", k=k) for k in (0, 1)]
+            X, y = shown.X[:SHOWN_ROWS], shown.y[:SHOWN_ROWS]
+            fitted = self.trials[model].models[0]
+            plot.decision_regions(fitted, X, y, names=AXES, labels=labels, ax=ax)
+            ax.set_title(lab.text.label(title or f"models.{model}", **values))
+
+        return Panel(draw)
+
+
+def joined(lab: BayesLab, names: Iterable[str]) -> str:
+    return lab.text("separator").join(names) or lab.text("none")
