@@ -1,0 +1,1 @@
+"""The classifiers lab: logistic regression, a tree, an SVM and nearest neighbours."""

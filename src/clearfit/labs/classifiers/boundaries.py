@@ -1,0 +1,42 @@
+"""The four classifiers side by side, on two classes and on three."""
+
+from functools import partial
+
+from clearfit.labs.classifiers.models import classifiers, draw_regions, generator, held_out_scores
+from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.evidence import Estimate, compare
+from clearfit.labs.logistic.common import Finding, draws_of
+from clearfit.labs.logistic.drawing import panel
+from clearfit.labs.session import Lab
+
+NEGLIGIBLE = 0.005
+
+
+def boundaries(key: str, lab: Lab[Settings]) -> Finding:
+    text, settings = lab.text, lab.settings
+    draws, limit = draws_of(lab, key, generator(key, settings), settings.rows)
+    models = classifiers(settings)
+    scores = {name: held_out_scores(model, draws) for name, model in models.items()}
+    means = {name: Estimate.of(each) for name, each in scores.items()}
+    rivals = [name for name in models if name != "logistic"]
+    gaps = {name: compare(scores[name], scores["logistic"], NEGLIGIBLE) for name in rivals}
+    lab.record(key, accuracy=means, limit=limit, against_logistic=gaps)
+    panels = [
+        panel(
+            text, f"titles.{name}", partial(draw_regions, text, model, draws[-1]), **vars(settings)
+        )
+        for name, model in models.items()
+    ]
+    rows = [
+        [text(f"labels.{name}"), mean, gaps[name].difference if name in gaps else None]
+        for name, mean in means.items()
+    ]
+    section = text.section(
+        key,
+        *text.blocks(f"{key}.about", **vars(settings)),
+        text.figure(f"{key}.figure", *panels),
+        text.table(f"{key}.table", rows, ["", ".1%", "+.1%"], limit=limit),
+    )
+    words = {name: text(f"accurate.{gap.verdict}") for name, gap in gaps.items()}
+    conclusion = text.inline(f"{key}.conclusion", logistic=means["logistic"], limit=limit, **words)
+    return Finding(section, conclusion)

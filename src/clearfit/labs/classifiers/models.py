@@ -1,0 +1,42 @@
+"""The four classifiers, and the generated data on which they are compared."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clearfit import SVC, DecisionTreeClassifier, KNeighborsClassifier, LogisticRegression, plot
+from clearfit.datasets import Dataset, multimodal_classes
+from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.logistic.common import Draw, accuracy
+from clearfit.labs.logistic.drawing import class_names
+from clearfit.report.prose import Text
+
+# For each class, the centres of its Gaussian clouds.
+CENTRES = {
+    "two": [[(-3, -0.5), (-1, 2), (1, -0.5)], [(-1, -0.5), (1, -3), (3, -0.5)]],
+    "three": [[(-1.3, -0.75)], [(1.3, -0.75)], [(0, 1.5)]],
+}
+
+
+def generator(name: str, settings: Settings) -> Callable[..., Dataset]:
+    return partial(multimodal_classes, means=CENTRES[name], covariances=settings.noise**2)
+
+
+def classifiers(settings: Settings) -> dict[str, Any]:
+    return {
+        "logistic": LogisticRegression(C=settings.c),
+        "tree": DecisionTreeClassifier(max_depth=settings.depth),
+        "svm": SVC(C=settings.c),
+        "neighbours": KNeighborsClassifier(settings.neighbours),
+    }
+
+
+def held_out_scores(model: Any, draws: list[Draw]) -> np.ndarray:
+    """The test accuracy on each draw. The model is left fitted to the last."""
+    return np.array([accuracy(model.fit(d.X, d.y), d.X_test, d.y_test) for d in draws])
+
+
+def draw_regions(text: Text, model: Any, draw: Draw, ax: Any) -> None:
+    plot.decision_regions(model, draw.X, draw.y, **class_names(text, draw.y.max() + 1), ax=ax)

@@ -1,0 +1,1 @@
+"""The logistic lab: two losses, three optimisers."""

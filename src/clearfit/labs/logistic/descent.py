@@ -1,0 +1,195 @@
+"""Gradient descent on three small sets: hours of study, one score, and two marks."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from clearfit import LogisticRegression, plot
+from clearfit.datasets import exam_marks
+from clearfit.labs.evidence import Estimate, compare, verdict
+from clearfit.labs.logistic.common import (
+    HOURS,
+    PASSED,
+    TEST_ROWS,
+    Draw,
+    Finding,
+    accuracy,
+    boundary_of,
+    draws_of,
+    path_of,
+    rises,
+    textbook,
+)
+from clearfit.labs.logistic.drawing import curves, fits, named, panel
+from clearfit.labs.logistic.settings import Settings
+from clearfit.labs.session import Lab
+from clearfit.report.prose import Text
+
+SCORES = np.array([20.0, 35, 45, 55, 58, 62, 70, 85, 92])
+PASS_MARK, SCORE_STEPS = 60, 2000
+PASSING_TOTAL = 140
+LONG_RUN = (100, 1000, 10_000)
+
+
+def hours(lab: Lab[Settings]) -> Finding:
+    text, rate, steps = lab.text, lab.settings.rate, lab.settings.steps
+    model = textbook("gd", steps, rate).fit(HOURS[:, None], PASSED)
+    at_7, at_3 = model.predict_proba([[7], [3]])[:, 1]
+    found = {
+        "w": model.coef_[0, 0],
+        "b": model.intercept_[0],
+        "boundary": boundary_of(model),
+        "at_7": at_7,
+        "at_3": at_3,
+        "rises": rises(model.history_.loss),
+    }
+    lab.record("hours", **found)
+    slopes = 0.5 - PASSED
+    first = {"dw": np.mean(slopes * HOURS), "db": slopes.mean()}
+    first |= {"w1": path_of(model)[1, 0], "b1": path_of(model)[1, 1]}
+    loss = {"logistic": model.history_.loss}
+    section = text.section(
+        "hours",
+        *text.blocks("hours.about", rate=rate, steps=steps, **first, **found),
+        text.figure(
+            "hours.figure",
+            panel(text, "hours.fit", lambda ax: fits(ax, text, HOURS, PASSED, {"logistic": model})),
+            panel(text, "hours.loss", lambda ax: curves(ax, text, np.arange(steps + 1), loss)),
+        ),
+        *text.blocks("hours.bumpy" if found["rises"] else "hours.smooth", **found),
+    )
+    return Finding(section, text.inline("hours.conclusion", steps=steps, **found))
+
+
+def separation(lab: Lab[Settings]) -> Finding:
+    text, strength, X = lab.text, lab.settings.lambda_, HOURS[:, None]
+    free = textbook("gd", LONG_RUN[-1], lab.settings.rate).fit(X, PASSED)
+    held = textbook("gd", LONG_RUN[-1], C=1 / strength).fit(X, PASSED)
+    optimum = LogisticRegression(C=1 / strength).fit(X, PASSED)
+    weights = {"free": _weights_by_step(free), "l2": _weights_by_step(held)}
+    rows = [[step, weights["free"][step], weights["l2"][step]] for step in LONG_RUN]
+    found = {"free": free.coef_[0, 0], "optimum": optimum.coef_[0, 0]}
+    lab.record("separation", **found, weights=rows)
+    steps, models = np.arange(LONG_RUN[-1] + 1), {"free": free, "l2": optimum}
+    section = text.section(
+        "separation",
+        *text.blocks("separation.about", strength=strength),
+        text.figure(
+            "separation.figure",
+            panel(text, "separation.weight", lambda ax: curves(ax, text, steps, weights)),
+            panel(text, "separation.fit", lambda ax: fits(ax, text, HOURS, PASSED, models)),
+        ),
+        text.table("separation.table", rows, [",d", ".4f", ".4f"]),
+    )
+    return Finding(section, text.inline("separation.conclusion", steps=LONG_RUN[-1], **found))
+
+
+def _weights_by_step(model: LogisticRegression) -> np.ndarray:
+    """A run that reached its optimum early stays there."""
+    weights = path_of(model)[:, 0]
+    return np.pad(weights, (0, LONG_RUN[-1] + 1 - len(weights)), "edge")
+
+
+def scaling(lab: Lab[Settings]) -> Finding:
+    text, settings = lab.text, lab.settings
+    X, y = SCORES[:, None], (SCORES >= PASS_MARK).astype(int)
+    raw = textbook("gd", SCORE_STEPS, settings.raw_rate).fit(X, y)
+    scaler, scaled = StandardScaler(), textbook("gd", SCORE_STEPS, settings.rate)
+    make_pipeline(scaler, scaled).fit(X, y)
+    boundary = scaler.inverse_transform([[boundary_of(scaled)]]).item()
+    runs = {"raw": (raw, X, boundary_of(raw)), "scaled": (scaled, scaler.transform(X), boundary)}
+    found = {
+        key: {
+            "rate": model.learning_rate,
+            "safe_rate": safe_rate(columns),
+            "rises": rises(model.history_.loss),
+            "loss": model.history_.loss[-1],
+            "boundary": crossing,
+        }
+        for key, (model, columns, crossing) in runs.items()
+    }
+    losses = {key: each["loss"] for key, each in found.items()}
+    outcome = verdict(losses["scaled"], losses["raw"], 0.005)
+    lab.record("scaling", **found, verdict=outcome)
+
+    def draw(key: str, ax: Any) -> None:
+        curves(ax, text, np.arange(SCORE_STEPS + 1), {key: runs[key][0].history_.loss})
+        ax.lines[0].set_linewidth(0.4 if found[key]["rises"] else 1.6)
+
+    rows = [[text(f"labels.{key}"), *each.values()] for key, each in found.items()]
+    section = text.section(
+        "scaling",
+        *text.blocks("scaling.about", steps=SCORE_STEPS),
+        text.figure(
+            "scaling.figure",
+            *(panel(text, f"scaling.{key}", partial(draw, key), **found[key]) for key in runs),
+        ),
+        text.table("scaling.table", rows, ["", "g", ".2g", ",d", ".4f", ".2f"]),
+        *text.blocks("scaling.wild" if found["raw"]["rises"] else "scaling.calm", **found["raw"]),
+    )
+    word = text(f"compared.{outcome}")
+    return Finding(section, text.inline("scaling.conclusion", word=word, at=boundary, **losses))
+
+
+def safe_rate(X: np.ndarray, strength: float = 0.0) -> float:
+    """1/L, where L bounds the objective's curvature: a rate at which every step goes down."""
+    columns = np.column_stack([X, np.ones(len(X))])
+    return float(len(X) / (np.linalg.norm(columns, 2) ** 2 / 4 + strength))
+
+
+def marks(lab: Lab[Settings]) -> Finding:
+    text, settings = lab.text, lab.settings
+    draws, limit = draws_of(lab, "marks", partial(exam_marks, noise=settings.noise), settings.rows)
+    random, losses, scores, shown = lab.random("order"), {}, {}, {}
+    for key, solver in {"batch": "gd", "stochastic": "sgd"}.items():
+        models = [
+            make_pipeline(
+                StandardScaler(),
+                textbook(solver, settings.epochs, settings.rate, random_state=random),
+            ).fit(each.X, each.y)
+            for each in draws
+        ]
+        losses[key] = [model[-1].history_.loss[-1] for model in models]
+        scores[key] = [accuracy(m, d.X_test, d.y_test) for m, d in zip(models, draws, strict=True)]
+        shown[key] = models[0]
+    by_loss = compare(losses["stochastic"], losses["batch"], 0.001)
+    by_score = compare(scores["stochastic"], scores["batch"], 0.002)
+    loss, score = ({key: Estimate.of(each[key]) for key in each} for each in (losses, scores))
+    lab.record("marks", loss=loss, accuracy=score, limit=limit, by_loss=by_loss, by_score=by_score)
+    updates = {"batch": settings.epochs, "stochastic": settings.epochs * settings.rows}
+    rows = [[text(f"labels.{key}"), updates[key], loss[key], score[key]] for key in shown]
+    histories = {key: model[-1] for key, model in shown.items()}
+    section = text.section(
+        "marks",
+        *text.blocks("marks.about", **vars(settings)),
+        text.figure(
+            "marks.figure",
+            panel(text, "marks.lines", lambda ax: _draw_boundaries(ax, text, draws[0], shown)),
+            panel(text, "marks.loss", lambda ax: plot.loss_curves(named(text, histories), ax=ax)),
+        ),
+        text.table("marks.table", rows, ["", ",d", ".3f", ".1%"], limit=limit, test=TEST_ROWS),
+        *text.blocks(f"marks.{by_loss.verdict}"),
+    )
+    conclusion = text.inline(
+        "marks.conclusion",
+        epochs=settings.epochs,
+        by_loss=text(f"compared.{by_loss.verdict}"),
+        by_score=text(f"compared.{by_score.verdict}"),
+        **score,
+    )
+    return Finding(section, conclusion)
+
+
+def _draw_boundaries(ax: Any, text: Text, draw: Draw, models: dict[str, Any]) -> None:
+    plot.points(draw.X, draw.y, labels=[text.label(f"labels.{k}") for k in ("fail", "pass")], ax=ax)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    first = np.array(ax.get_xlim())
+    ax.plot(first, PASSING_TOTAL - first, ":", color="black", label=text.label("labels.rule"))
+    for at, (label, (scaler, model)) in enumerate(named(text, models).items()):
+        w = model.coef_[0] / scaler.scale_
+        second = (w @ scaler.mean_ - model.intercept_[0] - w[0] * first) / w[1]
+        ax.plot(first, second, color=plot.COLOURS[at + 2], linestyle=plot.LINES[at], label=label)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, fontsize="small")

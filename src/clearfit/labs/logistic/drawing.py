@@ -1,0 +1,60 @@
+"""Panels of curves over one feature, and of the plane."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from clearfit import plot
+from clearfit.report.document import Panel
+from clearfit.report.prose import Text
+
+
+def panel(text: Text, key: str, draw: Callable[[Any], object], **values: Any) -> Panel:
+    """`draw`, then the title and any axis names that the table at `key` holds."""
+
+    def labelled(ax: Any) -> None:
+        draw(ax)
+        ax.set(**{part: text.label(f"{key}.{part}", **values) for part in text.template(key)})
+
+    return Panel(labelled)
+
+
+def named(text: Text, series: Mapping[str, Any]) -> dict[str, Any]:
+    """The same series under their labels. Call it while drawing."""
+    return {text.label(f"labels.{key}"): each for key, each in series.items()}
+
+
+def curves(ax: Any, text: Text, x: np.ndarray, series: Mapping[str, Any], **axes: Any) -> None:
+    """A series that is shorter than x ends early."""
+    for at, (label, y) in enumerate(named(text, series).items()):
+        ax.plot(x[: len(y)], y, color=plot.COLOURS[at], linestyle=plot.LINES[at], label=label)
+    ax.set(**axes)
+    if len(series) > 1:
+        ax.legend()
+
+
+def fits(
+    ax: Any, text: Text, x: np.ndarray, y: np.ndarray, models: Mapping[str, Any], **axes: Any
+) -> None:
+    """Labels of 0 and 1, with each model's output and the point at which it crosses 1/2."""
+    reach = 0.08 * np.ptp(x)
+    grid = np.linspace(x.min() - reach, x.max() + reach, 400)
+    outputs = {
+        key: model.predict_proba(grid[:, None])[:, 1]
+        if hasattr(model, "predict_proba")
+        else model.predict(grid[:, None])
+        for key, model in models.items()
+    }
+    ax.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
+    ax.scatter(x, y, color="black", s=22, zorder=3)
+    for colour, output in zip(plot.COLOURS, outputs.values(), strict=False):
+        crossings = grid[1:][np.diff(output > 0.5)]
+        ax.plot(crossings, np.full(len(crossings), 0.5), "D", color=colour, zorder=4)
+    curves(ax, text, grid, outputs, **axes)
+
+
+def class_names(text: Text, count: int = 2) -> dict[str, Any]:
+    """The arguments that name the axes and classes of generated data."""
+    labels = [text.label("labels.class", number=number) for number in range(count)]
+    return {"names": ["$x_1$", "$x_2$"], "labels": labels}

@@ -1,0 +1,171 @@
+"""Polynomial features and the penalty, with few training rows and with many."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import comb
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+from clearfit import LogisticRegression, plot
+from clearfit.datasets import two_gaussians
+from clearfit.labs.evidence import Comparison, Estimate, compare
+from clearfit.labs.logistic.common import Draw, Finding, accuracy, draws_of
+from clearfit.labs.logistic.drawing import class_names, named, panel
+from clearfit.labs.logistic.settings import Settings
+from clearfit.labs.session import Lab
+from clearfit.report.document import Block, Figure
+from clearfit.report.prose import Text
+
+DEGREES = range(1, 10)
+INVERSE_STRENGTHS = np.logspace(-3, 2, 6)
+NEGLIGIBLE = 0.005
+MOST_STEPS = 50  # On separable rows an unpenalised fit has no optimum to stop at.
+
+# Unequal covariances make the best boundary a curve of degree 2.
+_curved_classes = partial(
+    two_gaussians, means=[[-1, -1], [1, 1]], covariances=[[[0.6, 0], [0, 0.6]], [[3, -1], [-1, 3]]]
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    """Accuracies at one number of rows. Each array is (draws, degrees) or (draws, values of C)."""
+
+    rows: int
+    limit: float
+    first: Draw
+    by_degree: dict[str, np.ndarray]
+    by_C: dict[str, np.ndarray]
+
+    def at(self, key: str, degree: int) -> np.ndarray:
+        return self.by_degree[key][:, DEGREES.index(degree)]
+
+    def gain(self, degree: int) -> Comparison:
+        return compare(self.at("l2", degree), self.at("free", degree), NEGLIGIBLE)
+
+    @property
+    def best_C(self) -> float:
+        return float(INVERSE_STRENGTHS[self.by_C["test"].mean(axis=0).argmax()])
+
+
+def overfitting(lab: Lab[Settings]) -> Finding:
+    text, settings = lab.text, lab.settings
+    studies = {"few": _study(lab, settings.few_rows), "many": _study(lab, settings.many_rows)}
+    for key, study in studies.items():
+        means = {name: each.mean(axis=0) for name, each in study.by_degree.items()}
+        by_C = {name: each.mean(axis=0) for name, each in study.by_C.items()}
+        gains = {degree: study.gain(degree) for degree in DEGREES}
+        lab.record("overfitting", **{key: {"by_degree": means, "by_C": by_C, "gain": gains}})
+    few, many = studies.values()
+    lab.record("overfitting", limit=few.limit)
+    degrees = sorted({1, settings.degree, DEGREES[-1]})
+    rows = [_row(study, degree) for study in (few, many) for degree in degrees]
+    section = text.section(
+        "overfitting",
+        *text.blocks("overfitting.about", limit=few.limit, most=MOST_STEPS, **vars(settings)),
+        _boundaries(lab, few.first),
+        _pair(text, "degrees", _draw_degrees, studies),
+        text.table("overfitting.table", rows, ["d", "d", ".1%", ".1%", ".1%", "+.1%"]),
+        *_reading(text, few, many, DEGREES[-1]),
+        *text.blocks("overfitting.strength", degree=settings.degree),
+        _pair(text, "strengths", _draw_strengths, studies),
+        *text.blocks("overfitting.best", few=few.best_C, many=many.best_C, **vars(settings)),
+    )
+    effects = _effects(text, few, many, settings.degree)
+    return Finding(section, text.inline("overfitting.conclusion", **effects))
+
+
+def _study(lab: Lab[Settings], rows: int) -> Study:
+    draws, limit = draws_of(lab, f"overfitting {rows}", _curved_classes, rows)
+    expanded = [_expanded(each) for each in draws]
+    free, held = (
+        np.array([[_scores(each, degree, C) for degree in DEGREES] for each in expanded])
+        for C in (np.inf, 1 / lab.settings.lambda_)
+    )
+    swept = np.array(
+        [[_scores(each, lab.settings.degree, C) for C in INVERSE_STRENGTHS] for each in expanded]
+    )
+    by_degree = {"free": free[..., 1], "l2": held[..., 1], "free_training": free[..., 0]}
+    return Study(
+        rows, limit, draws[0], by_degree, {"test": swept[..., 1], "training": swept[..., 0]}
+    )
+
+
+def _features(degree: int) -> list[Any]:
+    return [PolynomialFeatures(degree, include_bias=False), StandardScaler()]
+
+
+def _expanded(draw: Draw) -> Draw:
+    """The columns come in order of degree, so the first of them serve each lower degree."""
+    features = make_pipeline(*_features(DEGREES[-1]))
+    return draw._replace(X=features.fit_transform(draw.X), X_test=features.transform(draw.X_test))
+
+
+def _model(C: float) -> LogisticRegression:
+    return LogisticRegression(C=C, solver="newton", max_iter=MOST_STEPS, n_jobs=1)
+
+
+def _scores(draw: Draw, degree: int, C: float) -> tuple[float, float]:
+    """The training and the test accuracy."""
+    width = comb(degree + 2, 2) - 1
+    X, X_test = draw.X[:, :width], draw.X_test[:, :width]
+    model = _model(C).fit(X, draw.y)
+    return accuracy(model, X, draw.y), accuracy(model, X_test, draw.y_test)
+
+
+def _row(study: Study, degree: int) -> list[Any]:
+    scores = [Estimate.of(study.at(key, degree)) for key in ("free_training", "free", "l2")]
+    return [study.rows, degree, *scores, study.gain(degree).difference]
+
+
+def _effects(text: Text, few: Study, many: Study, degree: int) -> dict[str, Any]:
+    effects = {
+        key: text(
+            f"overfitting.{study.gain(degree).verdict}",
+            rows=study.rows,
+            gain=study.gain(degree).difference,
+        )
+        for key, study in {"few": few, "many": many}.items()
+    }
+    return effects | {"degree": degree}
+
+
+def _reading(text: Text, few: Study, many: Study, degree: int) -> list[Block]:
+    return text.blocks("overfitting.reading", **_effects(text, few, many, degree))
+
+
+def _boundaries(lab: Lab[Settings], draw: Draw) -> Figure:
+    text, settings = lab.text, lab.settings
+
+    def regions(model: Any, ax: Any) -> None:
+        plot.decision_regions(model, draw.X, draw.y, **class_names(text), ax=ax)
+
+    panels = []
+    for key, C in {"free": np.inf, "l2": 1 / settings.lambda_}.items():
+        model = make_pipeline(*_features(settings.degree), _model(C)).fit(draw.X, draw.y)
+        scores = {"train": model.score(draw.X, draw.y), "test": model.score(*draw[2:])}
+        panels.append(panel(text, f"overfitting.{key}", partial(regions, model), **scores))
+    return text.figure("overfitting.regions", *panels, **vars(settings))
+
+
+def _pair(text: Text, key: str, draw: Any, studies: dict[str, Study]) -> Figure:
+    """A panel for each number of rows, on one scale."""
+    panels = [
+        panel(text, f"overfitting.{key}_panel", partial(draw, text, study), rows=study.rows)
+        for study in studies.values()
+    ]
+    return text.figure(f"overfitting.{key}", *panels)
+
+
+def _draw_degrees(text: Text, study: Study, ax: Any) -> None:
+    plot.validation_curve(DEGREES, named(text, study.by_degree), limit=study.limit, ax=ax)
+    ax.set(xticks=DEGREES, ylim=(0.35, 1.02))
+
+
+def _draw_strengths(text: Text, study: Study, ax: Any) -> None:
+    scores = named(text, study.by_C)
+    plot.validation_curve(INVERSE_STRENGTHS, scores, log_x=True, limit=study.limit, ax=ax)
+    ax.set(ylim=(0.35, 1.02))

@@ -1,0 +1,55 @@
+"""The logistic lab's experiments, in the report's order."""
+
+import warnings
+
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.labs.logistic import descent, gaussians, losses, overfitting
+from clearfit.labs.logistic.common import TEST_ROWS
+from clearfit.labs.logistic.settings import Settings
+from clearfit.labs.session import Lab, Parts
+from clearfit.linear.separation import SeparationWarning
+from clearfit.report.document import Block, Bullets
+
+EXPERIMENTS = {
+    "line": losses.least_squares,
+    "losses": losses.two_losses,
+    "hours": descent.hours,
+    "separation": descent.separation,
+    "scaling": descent.scaling,
+    "marks": descent.marks,
+    "penalty": gaussians.penalty,
+    "optimisers": gaussians.optimisers,
+    "overfitting": overfitting.overfitting,
+}
+
+
+def run(lab: Lab[Settings]) -> Parts:
+    text, findings = lab.text, []
+    with warnings.catch_warnings():
+        # Unfinished runs and separable classes are what the experiments set out to show.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", SeparationWarning)
+        for key, experiment in EXPERIMENTS.items():
+            with lab.experiment(key):
+                findings.append(experiment(lab))
+    return Parts(
+        aim=text.blocks("aim"),
+        setup=text.blocks("setup", draws=lab.settings.draws, test=TEST_ROWS),
+        method=_method(lab),
+        results=[each.section for each in findings],
+        conclusions=[Bullets([each.conclusion for each in findings], is_numbered=True)],
+        questions=text.questions("questions", **lab.results["hours"]),
+    )
+
+
+def _method(lab: Lab[Settings]) -> list[Block]:
+    text = lab.text
+    extras: dict[str, list[Block]] = {
+        "model": [losses.sigmoid_figure(text)],
+        "code": [lab.listing()],
+    }
+    return [
+        text.section(f"method.{key}", *text.blocks(f"method.{key}.text"), *extras.get(key, []))
+        for key in text.template("method")
+    ]
