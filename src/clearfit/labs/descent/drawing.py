@@ -8,7 +8,9 @@ import numpy as np
 from clearfit import plot
 from clearfit.labs.descent.runs import Problem
 
-MARGIN = 0.35  # Around the start and the optimum, as a share of the distance between them.
+MARGIN = 0.4
+SHAPE = np.array([1.5, 1.0])  # A panel's width and height.
+RUNAWAY = 10  # Times the loss at the start.
 
 
 def draw_lines(ax: Any, problem: Problem, lines: Mapping[str, np.ndarray]) -> None:
@@ -24,11 +26,24 @@ def draw_lines(ax: Any, problem: Problem, lines: Mapping[str, np.ndarray]) -> No
 
 
 def draw_paths(
-    ax: Any, problem: Problem, paths: Mapping[str, np.ndarray], names: tuple[str, str] = ("w", "b")
+    ax: Any,
+    problem: Problem,
+    paths: Mapping[str, np.ndarray],
+    names: tuple[str, str] = ("$w$", "$b$"),
 ) -> None:
-    """Paths on the loss contours, seen around the start and the optimum. One unit for both axes
-    keeps the contours' true shape."""
+    """Paths on the loss contours. Both axes have one unit, which keeps the contours' true shape."""
     optimum = problem.least_squares()
-    reach = (0.5 + MARGIN) * abs(optimum).max()
-    limits = tuple((middle - reach, middle + reach) for middle in optimum / 2)
+    paths = {label: _legible(problem, path) for label, path in paths.items()}
+    seen = np.vstack([optimum, *paths.values()])
+    middle, reach = (seen.min(axis=0) + seen.max(axis=0)) / 2, np.ptp(seen, axis=0) / 2
+    reach = (1 + MARGIN) * max(reach / SHAPE) * SHAPE
+    limits = np.column_stack([middle - reach, middle + reach])
     plot.optimiser_paths(problem.loss, paths, names=names, optimum=optimum, limits=limits, ax=ax)
+    ax.set_aspect("equal")
+
+
+def _legible(problem: Problem, path: np.ndarray) -> np.ndarray:
+    """Of a diverging path, the part up to its first point far above the start."""
+    ceiling = RUNAWAY * problem.loss(path[0])
+    end = next((at for at, theta in enumerate(path) if problem.loss(theta) > ceiling), len(path))
+    return path[: end + 1]

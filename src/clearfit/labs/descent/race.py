@@ -101,7 +101,6 @@ def _figures(lab: Lab[Settings], problem: Problem, runs: dict[str, Run]) -> list
         losses = {text.label(f"labels.{name}"): run.loss for name, run in runs.items()}
         plot.loss_curves(losses, optimum=lowest, ax=ax)
         ax.set_xlabel(text.label("labels.epoch"))
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
     def paths(ax: Any, names: list[str]) -> None:
         draw_paths(ax, problem, {text.label(f"labels.{name}"): runs[name].path for name in names})

@@ -60,8 +60,8 @@ class Problem(NamedTuple):
 
     def descend(self, rate: float, steps: int, **options: Any) -> Run:
         """From zero, at a fixed rate. `options` are those of `LinearRegression`."""
-        textbook = {"solver": "gd", "tol": 0, "precondition": False, "record_path": True}
-        model = LinearRegression(learning_rate=rate, max_iter=steps, **textbook | options)
+        options = {"solver": "gd", "tol": 0, "precondition": False, "record_path": True, **options}
+        model = LinearRegression(learning_rate=rate, max_iter=steps, **options)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The report says how far it got.
             try:

@@ -27,7 +27,8 @@ def standardising(lab: Lab[Settings]) -> Finding:
         | {"w": ends[name][0], "b": ends[name][1], "loss": runs[name].loss[-1]}
         for name, each in problems.items()
     }
-    verdict = evidence.verdict(*(runs[name].loss[-1] for name in runs), NEGLIGIBLE_LOSS)
+    losses = {name: run.loss[-1] for name, run in runs.items()}
+    verdict = evidence.verdict(losses["unscaled"], losses["standardised"], NEGLIGIBLE_LOSS)
     lab.record("scaling", **found, verdict=verdict)
 
     def labelled(values: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +41,7 @@ def standardising(lab: Lab[Settings]) -> Finding:
             ax,
             problems["standardised"],
             labelled({"standardised": runs["standardised"].path}),
-            names=("w′", "b′"),
+            names=("$w'$", "$b'$"),
         ),
         lambda ax: plot.loss_curves(
             labelled({name: run.loss for name, run in runs.items()}), log=True, ax=ax

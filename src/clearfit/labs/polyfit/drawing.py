@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from clearfit import plot
 from clearfit.labs.polyfit.settings import Settings
@@ -13,12 +12,10 @@ from clearfit.labs.session import Lab
 
 
 def draw_fit(ax: Any, draw: Draw, models: Mapping[str, Any], title: str = "") -> None:
-    """Every fit to one draw has the same view, however far its curve swings."""
+    """The training rows, the true sine and each model."""
     x, y = draw.train.X[:, 0], draw.train.y
     plot.polynomial_fit(models, x, y, truth=lambda x: np.sin(2 * np.pi * x), ax=ax)
-    reach = 1.35 * max(abs(y).max(), 1)
-    ax.set(ylim=(-reach, 1.25 * reach), title=title)
-    ax.legend(loc="upper right")
+    ax.set_title(title)
 
 
 def draw_errors(
@@ -45,8 +42,9 @@ def draw_errors(
     for colour, row in zip(plot.COLOURS, means.values(), strict=False):
         lows, highs = [each.low for each in row], [each.high for each in row]
         ax.fill_between(values, lows, highs, color=colour, alpha=0.18, linewidth=0)
-    if name == "degree":
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if name == "rows":
+        ax.set_xticks(values, map(str, values))
+        ax.set_xticks([], minor=True)
     if is_close_up:
         ax.set_ylim(0, 1.3 * np.hypot(noise, 0.5**0.5))  # Predicting 0 errs by the root.
     else:

@@ -130,14 +130,13 @@ def _panels(lab: Lab[Settings], draw: Draw, solved: Solutions, penalty: float) -
             label(f"labels.{name}"): np.maximum(solved[name][0].gaps, REACHED / 100)
             for name in ITERATIVE
         }
-        plot.loss_curves(shown, log=True, ax=ax)
+        goal = np.full(max(map(len, shown.values())), REACHED)
+        plot.loss_curves({label("labels.goal"): goal} | shown, log=True, ax=ax)
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
         ax.set(xlim=(0, None), ylabel=label("labels.gap"), title=title)
 
     def curves(ax: Any) -> None:
-        models = {
-            label(f"labels.{name}"): solved[name][0].curve for name in (*ITERATIVE, "closed_form")
-        }
+        models = {label(f"labels.{name}"): solved[name][0].curve for name in solved}
         draw_fit(ax, draw, models, title)
 
     return [gaps, curves]
