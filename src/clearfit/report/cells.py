@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from clearfit.report.document import Inline, Table, spans_of
 
 LONGEST_WORD = 24  # A longer one may break, or one cell would squeeze all the others.
@@ -43,12 +45,12 @@ def columns_of(table: Table) -> list[Sequence[Any]]:
 
 
 def is_number(value: Any) -> bool:
-    return not isinstance(value, str | tuple | bool | None)
+    return not isinstance(value, str | tuple | bool | np.bool_ | None)
 
 
 def _text(table: Table, column: int, value: Any) -> Inline:
     if not is_number(value):
-        return "" if value is None else str(value) if isinstance(value, bool) else value
+        return "" if value is None else value if isinstance(value, tuple) else str(value)
     if isinstance(table.formats, str):
         return _typeset(format(value, "" if isinstance(value, Integral) else table.formats))
     return _typeset(format(value, table.formats[column]))

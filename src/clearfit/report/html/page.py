@@ -28,14 +28,16 @@ def fragment(document: Document) -> str:
     frame = Markup(
         '<iframe title="{}" srcdoc="{}" style="width:100%;height:80vh;border:0"></iframe>'
     )
-    return str(frame.format(showable(document.title), _page(document)))
+    return str(frame.format(showable(document.title), _page(document, address="about:srcdoc")))
 
 
-def _page(document: Document) -> str:
+def _page(document: Document, address: str = "") -> str:
+    """A frame must name its own `address` in a link, or it would load the page around it."""
     items = outline(document)
     page = _template().render(
         document=document,
         words=words_of(document),
+        address=address,
         items=items,
         contents=contents(items),
         maths_font=(resources.files(__package__) / "assets" / "maths.woff2").read_bytes(),

@@ -43,6 +43,8 @@ def _spell_as_text(source: Element) -> None:
     """The converter makes all spaces alike, and LibreOffice slants names and takes | for "or"."""
     for token in source.iter():
         text = token.text or ""
+        if token.tag == "mo" and text == "―":
+            token.text = "¯"  # The only overline that the converter takes for an accent.
         if token.tag == "mspace":
             width = token.get("width", "0")
             text = _NOTHING if width.startswith("-") else _SPACES.get(width, "\u2005")

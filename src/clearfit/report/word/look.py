@@ -61,6 +61,8 @@ def blank_document(locale: str) -> Any:
     page.footer.paragraphs[0]._p.append(field("PAGE", "1"))
     language = file.styles.element.xpath("w:docDefaults//w:lang")[0]
     language.set(qn("w:eastAsia"), "zh-CN")
+    # Or Word would open the file in compatibility mode.
+    file.settings.element.xpath('.//*[@w:name="compatibilityMode"]')[0].set(qn("w:val"), "15")
     file.core_properties.language = locale
     for name, measures in _PARAGRAPHS.items():
         _set_paragraph_style(file.styles, name, *measures)
