@@ -10,6 +10,7 @@ import polars as pl
 
 from clearfit.errors import UserError
 from clearfit.persistence import load, replacing
+from clearfit.persistence.places import check_output, writing_to
 from clearfit.tables import ReadOptions, write_csv
 from clearfit.workflow import outputs
 from clearfit.workflow.fitting import FitResult, fit_table
@@ -41,7 +42,7 @@ class Predictions:
 
     def save(self, path: Path) -> int:
         """The same, to a file."""
-        with outputs.writing_to(path):
+        with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 return self.write(file, for_excel=True)
@@ -66,7 +67,7 @@ def run_fit(
     # Titles belong to one file, so the test file's are found afresh.
     test_table = open_table(test, replace(reading, skip=None), table.columns) if test else None
     result = fit_table(table, options, reading, test_table, progress, announce)
-    folder = out or outputs.new_folder(data)
+    folder = out or outputs.folder_for(data)
     outputs.write_fit(folder, result.model, summarise(result))
     return result, folder
 
@@ -81,7 +82,7 @@ def run_predict(path: Path, data: str, out: Path | None, reading: ReadOptions) -
             "to read a table. Use clearfit.load, or make the model with clearfit fit."
         )
     if out is not None:
-        outputs.check_output(out, [path, *files_of(data)])
+        check_output(out, [path, *files_of(data)])
     table = model.align(open_table(data, reading, [c.name for c in model.columns]))
     readings = model.read(table, reading)
     notes = [*table.notes, *readings.warnings]
