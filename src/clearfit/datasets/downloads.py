@@ -79,6 +79,7 @@ def _download(file: PublishedFile, target: Path) -> None:
         pooch.retrieve(address, file.sha256, target.name, target.parent, downloader=fetch)
         return
     except exceptions.HTTPError as error:
+        assert error.response is not None
         reason, problem = "server", f"{address} answered with error {error.response.status_code}"
     except exceptions.RequestException:
         reason, problem = "connection", f"No working connection to {address}"

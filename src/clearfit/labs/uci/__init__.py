@@ -1,0 +1,1 @@
+"""Logistic and softmax regression on real data, and how to judge them honestly."""

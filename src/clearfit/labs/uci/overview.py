@@ -1,0 +1,83 @@
+"""The tables and the chart that hold every set, and the notes on those that were skipped."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clearfit import plot
+from clearfit.datasets import UnavailableError
+from clearfit.labs.uci.common import Score
+from clearfit.labs.uci.evaluation import UciLab
+from clearfit.labs.uci.sets import credit_of
+from clearfit.report.document import Block, Bullets, Callout, Panel, Section
+
+
+def sources(lab: UciLab, scores: Mapping[str, Score]) -> list[Block]:
+    sizes = [
+        [lab.text(f"{name}.title"), each.rows, each.distinct_rows, each.columns]
+        for name, each in scores.items()
+    ]
+    credits = {name: str(credit_of(name)) for name in scores}
+    lab.record("sets", credits=credits)
+    return [
+        lab.text.table("sizes", sizes, ["", ",", ",", ","]),
+        *lab.text.blocks("setup.credit"),
+        Bullets(list(credits.values())),
+    ]
+
+
+def skipped_notes(lab: UciLab, skipped: Mapping[str, UnavailableError]) -> list[Block]:
+    """They name no folder of this computer, because reports are handed on."""
+    lab.record("sets", skipped=list(skipped))
+    if not skipped:
+        return []
+    items = [
+        lab.text.inline(
+            "skipped."
+            + ("mnist" if name == "mnist" else "member" if error.file.member else "file"),
+            name=lab.text(f"{name}.title"),
+            reason=lab.text(f"skipped.reason.{error.reason}"),
+            address=error.file.address,
+            path=error.file.path,
+        )
+        for name, error in skipped.items()
+    ]
+    return [Callout(lab.text.inline("skipped.about"), "warning"), Bullets(items)]
+
+
+def comparison(lab: UciLab, scores: Mapping[str, Score]) -> Section:
+    rows = [
+        [lab.text(f"{name}.title"), each.baseline.accuracy, *each.measures, each.auc]
+        for name, each in scores.items()
+    ]
+
+    def chart(ax: Any) -> None:
+        label = lab.text.label
+        series = {
+            label("label.model"): np.column_stack([each.accuracies for each in scores.values()]),
+            label("label.baseline"): np.column_stack(
+                [each.baseline_accuracies for each in scores.values()]
+            ),
+        }
+        names = [label(f"{name}.title") for name in scores]
+        plot.bars(names, series, measure=label("label.accuracy"), horizontal=True, ax=ax)
+
+    return lab.text.section(
+        "overview",
+        *lab.text.blocks("overview.about"),
+        lab.text.table("overview.scores", rows, ".3f"),
+        lab.text.figure("overview.chart", Panel(chart, "large")),
+    )
+
+
+def conclusion(lab: UciLab, scores: Mapping[str, Score]) -> list[Block]:
+    gains = {name: each.measures.accuracy - each.baseline.accuracy for name, each in scores.items()}
+    least = min(gains, key=gains.__getitem__)
+    return lab.text.blocks(
+        "overview.conclusion",
+        wins=sum(each.against_baseline == "higher" for each in scores.values()),
+        sets=len(scores),
+        least=lab.text(f"{least}.title"),
+        gain=100 * gains[least],
+    )

@@ -1,0 +1,140 @@
+import socket
+
+import numpy as np
+import pooch
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+from sklearn.datasets import load_digits
+
+from clearfit import LogisticRegression, labs
+from clearfit.datasets.catalogue import SETS
+from clearfit.labs.session import Lab
+from clearfit.labs.uci import common, evaluation, listing, repeats, sets, skin, unbalanced
+from clearfit.labs.uci.settings import Settings
+from clearfit.report.document import Bullets, Prose, spans_of, walk
+from clearfit.report.prose import Text
+
+DOWNLOADED = ["banknote", "spambase", "skin", "adult", "bank", "ads"]
+
+
+def new_lab(**settings):
+    return Lab(Settings(**settings), 0, Text("clearfit.labs.uci"), lambda _: None)
+
+
+def words(blocks):
+    texts = [each.text for each in walk(blocks) if isinstance(each, Prose)]
+    texts += [item for each in walk(blocks) if isinstance(each, Bullets) for item in each.items]
+    return " ".join("".join(span.text for span in spans_of(text)) for text in texts)
+
+
+@pytest.fixture
+def no_files(monkeypatch, tmp_path):
+    monkeypatch.delenv("CLEARFIT_DATA", raising=False)
+    monkeypatch.setenv("CLEARFIT_CACHE", str(tmp_path))
+
+
+@pytest.fixture
+def trial(public_file):
+    def run(lab, name):
+        public_file(SETS[name].file.path)
+        return common.run_trial(lab, sets.Shelf().load(name))
+
+    return run
+
+
+def test_without_a_connection_the_bundled_sets_run_and_one_download_is_tried(
+    no_files, monkeypatch, tmp_path
+):
+    tried, retrieve = [], pooch.retrieve
+    monkeypatch.setattr(pooch, "retrieve", lambda *a, **k: tried.append(a[0]) or retrieve(*a, **k))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("CLEARFIT_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.delenv("CLEARFIT_OFFLINE")
+        report = labs.run("uci")
+    results, text = report.results["results"], words(report.document.blocks)
+    assert len(tried) == 1 and results["sets"]["skipped"] == [*DOWNLOADED, "mnist"]
+    assert all(SETS[name].file.address in text for name in DOWNLOADED)
+    assert "R. A. Fisher" in text and str(tmp_path) not in text
+    assert results["iris"]["measures"]["accuracy"] == pytest.approx(0.97, abs=0.015)
+    assert results["digits"]["measures"]["accuracy"] > 0.95
+    assert results["digits"]["online"][0] < 0.88 < results["digits"]["online"][-1]
+
+
+def test_skin(trial):
+    lab = new_lab()
+    skin.study(lab, trial(lab, "skin"))
+    found = lab.results["skin"]
+    assert found["all_rows"]["accuracy"] == pytest.approx(0.9188, abs=5e-5)
+    assert found["all_rows"]["log_loss"] == pytest.approx(0.246268, abs=1e-6)
+    assert 0.86 < min(found["small_samples"]) < 0.90 and 0.935 < max(found["small_samples"]) < 0.97
+    assert found["random_split"]["seen"] > 0.8
+
+
+def test_adult_on_its_own_test_file(trial):
+    score = trial(new_lab(), "adult").score
+    assert (score.measures.accuracy, score.auc) == pytest.approx((0.853, 0.905), abs=1e-3)
+    assert 16_200 < score.tested_rows < 16_281
+
+
+@pytest.mark.parametrize(("threshold", "change"), [(0.2, "rises"), (0.8, "falls")])
+def test_bank_leaks_and_the_wording_follows_the_threshold(trial, threshold, change):
+    lab = new_lab(threshold=threshold, folds=3)
+    findings = unbalanced.bank(lab, trial(lab, "bank"))
+    found = lab.results["bank"]
+    assert found["leak"]["leaky"]["mean"] > found["leak"]["honest"]["mean"] + 0.1
+    assert found["measures"]["accuracy"] < found["baseline"]["accuracy"] + 0.02
+    assert f"recall {change}" in words(findings.conclusions)
+
+
+def test_a_strong_penalty_changes_the_verdict_on_the_baseline():
+    data = sets.Shelf().load("breast-cancer")
+
+    def description(strength):
+        lab = new_lab(lambda_=strength, folds=3)
+        return words(common.describe(lab, common.run_trial(lab, data)))
+
+    assert "which is higher than" in description(10.0)
+    assert "which is not clearly different from" in description(1e6)
+
+
+def test_twins_cannot_pass_for_skill():
+    random, lab = np.random.RandomState(0), new_lab()
+    X, y = np.tile(random.randn(100, 150), (4, 1)), np.tile(random.randint(2, size=100), 4)
+    data = sets.Data("ads", X, y, np.arange(150), sets._twins(X))
+    findings = repeats.repeated_rows(lab, common.run_trial(lab, data))
+    found = lab.results["ads"]["random_split"]
+    assert found["honest"]["mean"] < 0.65 and found["careless"]["mean"] > 0.95
+    assert "flatters" in words(findings.conclusions)
+
+
+@pytest.mark.parametrize("name", ["skin", "ads", "adult"])
+def test_no_tested_row_has_a_twin_in_training(public_file, name):
+    public_file(SETS[name].file.path)
+    data = sets.Shelf().load(name)
+    train, test = next(evaluation.splits(data, evaluation.folds_of(new_lab(), data)))
+    assert {row.tobytes() for row in data.X[train]}.isdisjoint(
+        row.tobytes() for row in data.X[test]
+    )
+
+
+@given(st.integers(2, 4), st.integers(0, 10_000))
+def test_measures_match_scikit_learn(classes, seed):
+    random = np.random.RandomState(seed)
+    y, predicted = np.arange(12) % classes, random.randint(random.randint(classes) + 1, size=12)
+    average = "binary" if classes == 2 else "macro"
+    expected = metrics.precision_recall_fscore_support(
+        y, predicted, average=average, zero_division=0
+    )
+    found = evaluation.Measures.of(metrics.confusion_matrix(y, predicted))
+    assert found == pytest.approx(((y == predicted).mean(), *expected[:3]))
+
+
+def test_the_listing_matches_the_library():
+    pixels, y = load_digits(return_X_y=True)
+    X, y = pixels[:300] / 16, y[:300]
+    W, model = listing.fit(X, y), LogisticRegression(C=1 / 3).fit(X, y)
+    np.testing.assert_allclose(W[:-1].T, model.coef_, atol=0.01)
