@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from clearfit.plot import fonts
 from clearfit.plot.canvas import key, legend, name_axes, panel
-from clearfit.plot.inputs import Classes, Space, last_step, numbers, require, target
+from clearfit.plot.inputs import Classes, Space, last_step, mesh, numbers, require, target
 from clearfit.plot.look import INK, colour, tint
 from clearfit.plot.scatter import by_class, dot_area
 from clearfit.plot.wording import label
@@ -41,7 +41,7 @@ class Scene:
             y = space.ask(model, "predict", rows).ravel()
         else:
             y = target(y, len(space.rows))[space.complete]
-        grid = np.array(np.meshgrid(*(np.linspace(*ends, CELLS) for ends in space.limits())))
+        grid = mesh(space.limits(), CELLS)
         predicted = space.ask(model, "predict", grid.reshape(2, -1).T).ravel()
         classes = Classes.of(getattr(model, "classes_", []), y, predicted, labels=labels)
         regions = classes.codes(predicted).reshape(CELLS, CELLS)
@@ -131,7 +131,7 @@ def probability_contours(
 
 
 def _two_sided(ax: Axes, scene: Scene, chance: np.ndarray, codes: np.ndarray) -> None:
-    first, second = (tint(colour(code), 0.5) for code in codes[:2])
+    first, second = (tint(colour(code), 0.36) for code in codes[:2])
     shades = LinearSegmentedColormap.from_list("chance", [first, (1, 1, 1), second])
     levels = np.linspace(0, 1, 11)
     bands = ax.contourf(*scene.grid, chance.clip(1e-9, 1 - 1e-9), levels, cmap=shades, zorder=0)

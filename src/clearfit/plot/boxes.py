@@ -17,7 +17,7 @@ LARGEST, READABLE = 10.0, 7.5  # Points.
 # In units of the type's size.
 PAD = 0.35
 BESIDE = 0.6
-BETWEEN_DEPTHS = 3.2
+BETWEEN_DEPTHS = 3.0
 SLACK = 1.06  # Hinting keeps the width of text from being exactly proportional to its size.
 
 

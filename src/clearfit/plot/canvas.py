@@ -6,6 +6,7 @@ from math import ceil
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
@@ -14,10 +15,11 @@ from clearfit.plot.look import style, styled
 from clearfit.plot.wording import breadth, label
 
 # In points, for 8-point text.
-CHARACTER, ROW, HANDLE = 4.7, 12.0, 30.0
-AXIS_ROOM = 30.0  # The tick labels and the name of the x axis.
+CHARACTER, ROW, HANDLE = 4.5, 12.0, 27.0
+AXIS_ROOM = 33.0  # The tick labels and the name of the x axis.
 MARGIN = 48.0  # What the y axis takes from the width of a panel.
 LEGEND_ROWS = 6
+KEY_AREA = 30.0
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def name_columns(ax: Axes, places: Any, names: Sequence[str], width: float) -> f
 def room(ax: Axes) -> tuple[float, float]:
     """About how wide and high the axes will be, in points."""
     box = ax.get_position(original=True)
-    width, height = 72 * ax.figure.bbox.size / ax.figure.dpi
+    width, height = (72 * pixels / ax.figure.dpi for pixels in ax.figure.bbox.size)
     if ax.figure.get_layout_engine() is None or (slot := ax.get_subplotspec()) is None:
         return box.width * width, box.height * height
     rows, columns = slot.get_gridspec().get_geometry()
@@ -88,7 +90,7 @@ def legend(ax: Axes, *, title: str | None = None, drop: float = 0.0) -> None:
     handles, names = ax.get_legend_handles_labels()
     if not handles:
         return
-    columns = _columns(names, room(ax)[0])
+    columns = legend_columns(ax, names)
     if len(names) > (most := columns * LEGEND_ROWS):
         handles = [*handles[: most - 1], Line2D([], [], linestyle="none")]
         names = [*names[: most - 1], label("more", count=len(names) - most + 1)]
@@ -108,15 +110,18 @@ def legend(ax: Axes, *, title: str | None = None, drop: float = 0.0) -> None:
         handletextpad=0.5,
         labelspacing=0.3,
     )
+    for handle in box.legend_handles:
+        if isinstance(handle, PathCollection):  # The dots of a crowd are too small to tell apart.
+            handle.set_sizes(handle.get_sizes().clip(KEY_AREA))
     for text in (*box.get_texts(), box.get_title()):
         fonts.fit_fonts(text)
     if ax.figure.get_layout_engine() is None:
-        _give_up(ax, drop + ROW * (ceil(len(names) / columns) + bool(title)) + ROW / 2)
+        _give_up(ax, drop + ROW * (ceil(len(names) / columns) + bool(title)) + ROW)
 
 
-def _columns(names: Sequence[str], width: float) -> int:
+def legend_columns(ax: Axes, names: Sequence[str]) -> int:
     """The columns of the legend with the fewest rows that fits."""
-    widths = [breadth(name) * CHARACTER + HANDLE for name in names]
+    width, widths = room(ax)[0], [breadth(name) * CHARACTER + HANDLE for name in names]
     for rows in range(1, len(names)):
         columns = ceil(len(names) / rows)
         size, longer = divmod(len(names), columns)  # Matplotlib fills the first columns most.

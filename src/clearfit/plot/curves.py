@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from clearfit.errors import UserError
 from clearfit.plot import scatter
-from clearfit.plot.canvas import legend, name_axes, panel
+from clearfit.plot.canvas import legend, legend_columns, name_axes, panel
 from clearfit.plot.draws import mean_of
 from clearfit.plot.inputs import (
     Space,
@@ -39,11 +39,14 @@ def polynomial_fit(
     """Regression curves through the rows. The view holds the rows, so a wild curve leaves it."""
     space, outcome = Space.of(x, 1), _series_name(y, "$y$")
     across, up = (
-        given_names(names, 2, "names") if names else (_series_name(x, *space.names), outcome)
+        given_names(names, 2, "names")
+        if names is not None
+        else (_series_name(x, *space.names), outcome)
     )
     rows = Space.of(np.column_stack([space.rows, numbers(target(y, len(space.rows)), "y")]), 2)
     seen = rows.rows[rows.complete]
-    grid = np.linspace(*space.limits(0.0)[0], 400)
+    left, right = space.limits(0.0)[0]
+    grid = np.linspace(left, right, 400)
     curves = [(name, _predicted(model, x, grid)) for name, model in series(models)]
     with panel(ax) as ax:
         scatter.plain(ax, seen, label("rows"))
@@ -123,7 +126,7 @@ def coefficient_paths(
 ) -> Axes:
     """Coefficients (values, columns) against a setting, or a LogisticRegressionCV's fold means.
 
-    The eight that reach furthest from zero are named, and the rest are grey.
+    Up to eight that reach furthest from zero are named, and the rest are grey.
     """
     best, columns, classes = None, None, []
     if coefficients is None:
@@ -139,8 +142,9 @@ def coefficient_paths(
     terms = axis_names(names, columns, paths.shape[1] // max(len(classes), 1))
     terms = [f"{literal(each, 12)}: {term}" for each in classes for term in terms] or terms
     order = np.argsort(values)
-    named = np.sort(np.argsort(-np.nan_to_num(abs(paths)).max(axis=0))[: len(COLOURS)])
+    largest = np.argsort(-np.nan_to_num(abs(paths)).max(axis=0))[: len(COLOURS)]
     with panel(ax) as ax:
+        named = np.sort(largest[: 4 * legend_columns(ax, [terms[j] for j in largest])])
         ax.axhline(0, color=GREY, linewidth=0.6)
         for k, j in enumerate(named):
             ax.plot(values[order], paths[order, j], label=terms[j], zorder=3, **stroke(k))

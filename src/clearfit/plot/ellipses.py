@@ -92,7 +92,7 @@ def _gaussians(model: Any) -> tuple[np.ndarray, np.ndarray]:
         means, spreads = step.theta_, step.var_
     else:
         means = step.means_
-        spreads = expanded(step.covariances_, step.covariance_type, *means.shape, "covariances_")
+        spreads = expanded(step.covariances_, step.covariance_type, len(means), 2, "covariances_")
     spreads = spreads[:, :, None] * np.eye(2) if spreads.ndim == 2 else spreads
     if isinstance(model, Pipeline) and len(model) > 1:
         return _in_original_units(model[:-1], means, spreads)

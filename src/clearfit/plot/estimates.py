@@ -57,10 +57,15 @@ def bars(
             limits = np.broadcast_to(numbers(limit, "limit"), places.shape)
             dashed = {"color": INK, "linewidth": 1, "linestyle": "--", "label": label("limit")}
             span(limits, places - 0.46, places + 0.46, **dashed)
-        titles = [written(name or ""), written(measure or label("value"))]
+        titles = [
+            label("group") if name is None else written(name),
+            written(measure or label("value")),
+        ]
         name_axes(ax, titles[horizontal], titles[not horizontal])
         ax.grid(True, axis=along)
-        legend(ax, drop=_name_groups(ax, groups, horizontal) - ROW * (not horizontal and not name))
+        legend(
+            ax, drop=_name_groups(ax, groups, horizontal) - ROW * (not horizontal and not titles[0])
+        )
         return ax
 
 

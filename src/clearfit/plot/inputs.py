@@ -175,6 +175,11 @@ def axis_names(names: Any, columns: Sequence[Any] | None, width: int) -> list[st
     return ["$x$"] if width == 1 else [f"$x_{{{j + 1}}}$" for j in range(width)]
 
 
+def mesh(limits: np.ndarray, cells: int) -> np.ndarray:
+    """(2, cells, cells): the coordinates of an even grid between the limits."""
+    return np.array(np.meshgrid(*(np.linspace(low, high, cells) for low, high in limits)))
+
+
 def padded(points: np.ndarray, margin: float) -> np.ndarray:
     """A (low, high) for each column, with a margin that is never zero."""
     low, high = points.min(axis=0), points.max(axis=0)

@@ -56,7 +56,7 @@ def style(lang: str = "en") -> Iterator[None]:
     if lang == "zh" and fonts.chinese_font() is None:
         warnings.warn(fonts.HOW_TO_INSTALL, stacklevel=3)
         lang = "en"
-    settings = SETTINGS | {"font.family": fonts.families(lang)}
+    settings: dict[Any, Any] = SETTINGS | {"font.family": fonts.families(lang)}
     # `rc_context` would also undo what a notebook sets at its first figure, and hide later ones.
     before = {key: mpl.rcParams[key] for key in settings}
     language, inside = figure_language.set(lang), styled.set(True)

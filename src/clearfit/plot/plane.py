@@ -52,9 +52,12 @@ def separating_plane(
             axis.set_major_locator(MaxNLocator(4))
             axis.set_tick_params(pad=-1)
             fonts.fit_fonts(axis.label)
+        axes.zaxis.labelpad = 2
+        axes.zaxis.set_rotate_label(False)
+        axes.zaxis.label.set_rotation(90)
         axes.view_init(ELEVATION, _azimuth(normal))
-        axes.set_box_aspect((1, 1, 1), zoom=0.92)
-        legend(axes, drop=14 - AXIS_ROOM)
+        axes.set_box_aspect((1, 1, 1), zoom=0.98)
+        legend(axes, drop=16 - AXIS_ROOM)
         return axes
 
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from clearfit.errors import UserError
 from clearfit.plot.canvas import legend, name_axes, panel
-from clearfit.plot.inputs import given_names, last_step, numbers, padded, require, series
+from clearfit.plot.inputs import given_names, last_step, mesh, numbers, padded, require, series
 from clearfit.plot.look import INK, marker, stroke
 from clearfit.plot.wording import label, written
 
@@ -105,11 +105,14 @@ def optimiser_paths(
     trails = [(name, _path(fit)) for name, fit in series(paths)]
     marks = np.empty((0, 2)) if optimum is None else _pairs([optimum], "optimum")
     if limits is None:
-        limits = padded(np.vstack([marks, *(_sane(objective, path) for _, path in trails)]), 0.2)
+        held = [path[:3] if _diverges(objective, path) else path for _, path in trails]
+        limits = padded(np.vstack([marks, *held]), 0.2)
     limits = _pairs(np.reshape(limits, (-1, 2)), "limits")
     with panel(ax) as ax:
         _contours(ax, objective, limits)
         for k, (name, path) in enumerate(trails):
+            if _diverges(objective, path):
+                path = _until_gone(path, limits)
             every = 1 if len(path) <= FEW else [0, len(path) - 1]
             ax.plot(*path.T, label=name, marker=marker(k), markevery=every, lw=1.2, **stroke(k))
         starts = np.array([path[0] for _, path in trails])
@@ -140,15 +143,20 @@ def _path(fit: Any) -> np.ndarray:
     return path
 
 
-def _sane(objective: Callable[[np.ndarray], float], path: np.ndarray) -> np.ndarray:
-    """The part of a path that the view should hold: of a diverging one, the first steps."""
+def _diverges(objective: Callable[[np.ndarray], float], path: np.ndarray) -> bool:
     with np.errstate(all="ignore"):
         ends = np.array([objective(path[0]), objective(path[-1])])
-    return path[:3] if not np.isfinite(ends[1]) or _explodes(ends) else path
+    return not np.isfinite(ends[1]) or _explodes(ends)
+
+
+def _until_gone(path: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """After it has left the view for good, a diverging path would only scribble across it."""
+    inside = ((limits[:, 0] <= path) & (path <= limits[:, 1])).all(axis=1)
+    return path[: np.flatnonzero(inside).max(initial=0) + 2]
 
 
 def _contours(ax: Axes, objective: Callable[[np.ndarray], float], limits: np.ndarray) -> None:
-    grid = np.array(np.meshgrid(*(np.linspace(*ends, CELLS) for ends in limits)))
+    grid = mesh(limits, CELLS)
     with np.errstate(all="ignore"):
         heights = np.array([objective(point) for point in grid.reshape(2, -1).T], float)
     finite = heights[np.isfinite(heights)]

@@ -11,11 +11,12 @@ from clearfit.plot.boxes import Box, Diagram
 from clearfit.plot.canvas import panel
 from clearfit.plot.inputs import Classes, given_names, last_step, require, step_names
 from clearfit.plot.look import colour, tint
-from clearfit.plot.wording import label, literal
+from clearfit.plot.wording import breadth, label, literal
 from clearfit.tree import text
 from clearfit.tree.structure import LEAF
 
-NAME_WIDTH = 20
+NAME_WIDTH = 24
+ONE_LINE = 10  # After a longer name the threshold gets its own line.
 MOST_BOXES = 255
 DIGITS = 4
 
@@ -95,6 +96,7 @@ def _question(model: Any, node: int, names: list[str]) -> str:
     if np.isinf(threshold):
         return label("present", name=name)
     kind = "at_most_or_missing" if condition.endswith(text.MISSING) else "at_most"
+    name += "\n" if breadth(name) > ONE_LINE else " "
     return label(kind, name=name, threshold=_short_threshold(model.tree_, node))
 
 
