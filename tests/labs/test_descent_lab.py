@@ -91,6 +91,7 @@ def test_the_stable_limit_divides_falling_losses_from_rising_ones(share):
         ({"large_rate": 0.05}, "0.1 is above it, and diverges", "so all converge"),
         ({"small_rate": 10, "rate": 10}, "0.02 reaches the lowest loss", "none converges"),
         ({"rate": 1e-5}, "Standardising helps", "the unscaled run ends with the lower loss"),
+        ({"rate": 10, "unscaled_rate": 1}, "Standardising helps", "Neither run converges"),
         ({"race_rate": 1e-6}, "one epoch, stochastic descent has", "one epoch, Adam has"),
     ],
 )

@@ -29,7 +29,9 @@ def standardising(lab: Lab[Settings]) -> Finding:
     }
     losses = {name: run.loss[-1] for name, run in runs.items()}
     verdict = evidence.verdict(losses["unscaled"], losses["standardised"], NEGLIGIBLE_LOSS)
-    lab.record("scaling", **found, verdict=verdict)
+    too_fast = [name for name, each in found.items() if each["rate"] > each["limit"]]
+    outcome = "neither" if len(too_fast) == len(runs) else verdict
+    lab.record("scaling", **found, outcome=outcome)
 
     def labelled(values: dict[str, Any]) -> dict[str, Any]:
         return {text.label(f"labels.{name}"): each for name, each in values.items()}
@@ -50,12 +52,11 @@ def standardising(lab: Lab[Settings]) -> Finding:
     )
     rows = [[text(f"labels.{name}"), *each.values()] for name, each in found.items()]
     facts = {f"{name}_{key}": each[key] for name, each in found.items() for key in each}
-    too_fast = [name for name, each in found.items() if each["rate"] > each["limit"]]
     return text.section(
         "scaling",
         *text.blocks("scaling.about", **facts, steps=settings.steps),
         figure,
         text.table("scaling.ends", rows, ["", ".3g", ".3g", "g", ".5g", ".5g", ".3g"]),
         *(block for name in too_fast for block in text.blocks(f"scaling.diverged.{name}")),
-        *text.blocks(f"scaling.{verdict}", **facts),
-    ), text.inline(f"scaling.{verdict}", **facts)
+        *text.blocks(f"scaling.{outcome}", **facts),
+    ), text.inline(f"scaling.{outcome}", **facts)
