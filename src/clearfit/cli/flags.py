@@ -1,40 +1,57 @@
-"""The arguments and options that several commands share."""
+"""The groups of flags that say what to model and where to report it."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 
-def _reading(text: str, *names: str, **settings: Any) -> Any:
-    panel = "Reading the file (each is guessed unless given)"
-    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **settings)
-
-
-def column_list(text: str) -> Any:
+def _columns(text: str) -> Any:
     return typer.Option(metavar="COL", help=text, rich_help_panel="Columns (repeat, or write a,b)")
 
 
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help='A text table, a quoted pattern like "*.csv", - for standard input, or sample:NAME.',
-    ),
-]
-Encoding = Annotated[str | None, _reading("Such as utf-8, gbk or cp1252.", metavar="NAME")]
-Separator = Annotated[
-    str | None,
-    _reading(
-        "comma, semicolon, tab, pipe, space, aligned, none, or one character.",
-        "--separator",
-        metavar="NAME",
-    ),
-]
-Header = Annotated[bool | None, _reading("Whether a row holds names.", "--header/--no-header")]
-Skip = Annotated[int | None, _reading("Lines above the table.", min=0, metavar="N")]
-Decimal = Annotated[Literal["point", "comma"] | None, _reading("The decimal mark.")]
-DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, _reading("How to read 01/02/03.")]
-Missing = Annotated[
-    list[str] | None, _reading("Another spelling of a missing cell. Repeatable.", metavar="TEXT")
-]
-ExactLabels = Annotated[bool, _reading("Keep Yes, yes and yes. apart.", "--exact-labels")]
+def column_flags(
+    drop: Annotated[list[str] | None, _columns("Leave out.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Read as categories.")] = None,
+    numeric: Annotated[list[str] | None, _columns("Read as numbers.")] = None,
+) -> None:
+    pass
+
+
+def target_flags(
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="A name, or a number from 1. The last by default."),
+    ] = None,
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        typer.Option(metavar="NAME", help="classification or regression. Guessed by default."),
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Which of two classes is the event.")
+    ] = None,
+) -> None:
+    pass
+
+
+def validation_flags(
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Evaluate on this table, not on folds.")
+    ] = None,
+) -> None:
+    pass
+
+
+def output_flags(
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to save. A new folder by default."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    lang: Annotated[str, typer.Option(metavar="en|zh", help="The report's language.")] = "en",
+    format: Annotated[
+        Literal["html", "docx", "md"],
+        typer.Option(case_sensitive=False, help="The report as a web page, Word or Markdown."),
+    ] = "html",
+) -> None:
+    pass

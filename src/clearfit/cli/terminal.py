@@ -69,3 +69,12 @@ def announcing_compilation() -> Iterator[None]:
 
     with on_first_compile(lambda: tell("Compiling for this machine, this once...")):
         yield
+
+
+def show_note(note: str) -> None:
+    tell(f"Note: {note}", "yellow")
+
+
+def show_progress(step: str) -> None:
+    if sys.stderr.isatty():  # A log has no use for it.
+        tell(f"{step}...")

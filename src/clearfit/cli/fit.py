@@ -1,0 +1,93 @@
+"""`clearfit fit`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from clearfit.cli import flags
+from clearfit.cli.groups import options_from, with_flags
+from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.terminal import (
+    announcing_compilation,
+    reporting_mistakes,
+    show_note,
+    show_progress,
+    tell,
+)
+
+
+@with_flags(
+    flags.target_flags,
+    flags.validation_flags,
+    flags.output_flags,
+    flags.column_flags,
+    reading_flags,
+)
+def fit(
+    data: Data,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="logistic, linear, naive-bayes, tree, knn, svm or linear-svm. "
+            "By default, the first that suits the target.",
+        ),
+    ] = None,
+    penalty: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="l2 (the default), l1, elasticnet, none or firth."),
+    ] = None,
+    C: Annotated[
+        float | None,
+        typer.Option(
+            "--C",
+            metavar="X",
+            help="Larger is a weaker penalty; ridge's alpha is 1/C. Cross-validated by default.",
+        ),
+    ] = None,
+    l1_ratio: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="L1's share of an elastic net. 0.5 by default."),
+    ] = None,
+    degree: Annotated[
+        int, typer.Option(metavar="N", help="Add powers and products of the numbers up to N.")
+    ] = 1,
+    solver: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="auto (the default), newton, newton-cg, lbfgs, bfgs, cg, gd, sgd, momentum, adam.",
+        ),
+    ] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(metavar="N", help="A tree's depth. Cross-validated by default.")
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", metavar="N", help="How many neighbours. Cross-validated by default."),
+    ] = None,
+    allow_slow: Annotated[
+        bool, typer.Option("--allow-slow", help="Go on with a fit that may take hours.")
+    ] = False,
+    **shared: Any,
+) -> None:
+    """Fit a model to a table, judge it on held-out rows, and save it."""
+    given = dict(locals()) | shared
+    test, out, as_json = (shared[name] for name in ("test", "out", "as_json"))
+    from clearfit.cli.results import show_fit
+    from clearfit.tables import ReadOptions
+    from clearfit.workflow import FitOptions
+    from clearfit.workflow.runs import run_fit
+    from clearfit.workflow.summary import summarise
+
+    options, reading = options_from(FitOptions, given), options_from(ReadOptions, given)
+    with reporting_mistakes(), announcing_compilation():
+        result, folder = run_fit(data, test, out, options, reading, show_progress, show_note)
+    if not as_json:
+        show_fit(result, folder)
+        return
+    print(json.dumps(summarise(result), indent=2))  # ASCII, which every console carries.
+    for note in result.notes:
+        show_note(note)
+    tell(f"Saved in {folder}")

@@ -1,0 +1,44 @@
+"""The flags that say how a file is written. They match the fields of `ReadOptions`."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help='A table, a quoted pattern like "*.csv", - for standard input, sample:NAME or uci:NAME.',
+    ),
+]
+
+
+def _flag(text: str, *names: str, **settings: Any) -> Any:
+    panel = "Reading the file (each is guessed unless given)"
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **settings)
+
+
+def reading_flags(
+    encoding: Annotated[str | None, _flag("Such as utf-8, gbk or cp1252.", metavar="NAME")] = None,
+    separator: Annotated[
+        str | None,
+        _flag(
+            "comma, semicolon, tab, pipe, space, aligned, none, or one character.",
+            "--separator",
+            metavar="NAME",
+        ),
+    ] = None,
+    header: Annotated[
+        bool | None, _flag("Whether a row holds names.", "--header/--no-header")
+    ] = None,
+    skip: Annotated[int | None, _flag("Lines above the table.", min=0, metavar="N")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, _flag("The decimal mark.")] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, _flag("How to read 01/02/03.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, _flag("Another spelling of a missing cell. Repeatable.", metavar="TEXT")
+    ] = None,
+    exact_labels: Annotated[bool, _flag("Keep Yes, yes and yes. apart.", "--exact-labels")] = False,
+) -> None:
+    pass
