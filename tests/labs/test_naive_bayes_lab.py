@@ -85,7 +85,7 @@ def test_more_features_bring_logistic_regression_to_the_limit(results, case, fea
 
 def test_the_conclusions_follow_the_flags(report):
     usual = words(report, "Conclusions")
-    assert "Naive Bayes is ahead: unequal spread, two modes." in usual
+    assert "Naive Bayes is ahead: unequal spread and two modes." in usual
     assert "Logistic regression is ahead: correlated features." in usual
     assert "claim to be false" in usual
     assert "More features helped" in usual

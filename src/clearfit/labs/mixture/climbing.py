@@ -33,12 +33,12 @@ def iterations(lab: MixtureLab, X: np.ndarray, centres: np.ndarray) -> Section:
     lab.record("iterations", likelihood=likelihood, inertia=inertia)
 
     def draw_likelihood(ax: Any) -> None:
-        plot.loss_curves(likelihood, ax=ax)
-        ax.set(ylabel=text.label("likelihood"), title=text.label("iterations.em"))
+        plot.loss_curves(likelihood, measure=text.label("likelihood"), ax=ax)
+        ax.set_title(text.label("iterations.em"))
 
     def draw_inertia(ax: Any) -> None:
-        plot.loss_curves(inertia, ax=ax)
-        ax.set(ylabel=text.label("iterations.inertia"), title=text.label("models.kmeans"))
+        plot.loss_curves(inertia, measure=text.label("iterations.inertia"), ax=ax)
+        ax.set_title(text.label("models.kmeans"))
 
     moving = np.flatnonzero(gains > SETTLED)
     last_gain = int(moving[-1]) + 1 if len(moving) else 0
@@ -86,15 +86,14 @@ def starts(
 
     def draw_curves(ax: Any) -> None:
         curves = {text.label(f"starts.{end}"): -fit.history_.loss for end, fit in ends.items()}
-        plot.loss_curves(curves, ax=ax)
-        ax.set_ylabel(text.label("likelihood"))
+        plot.loss_curves(curves, measure=text.label("likelihood"), ax=ax)
 
     def draw_heights(ax: Any) -> None:
         ax.plot(np.arange(len(heights)) + 1, heights[::-1], "o", label=text.label("starts.random"))
         ax.axhline(usual, color="black", linestyle=":", label=text.label("starts.usual"))
         ax.set(xlabel=text.label("starts.rank"), ylabel=text.label("likelihood"))
         ax.locator_params(axis="x", integer=True)
-        ax.legend()
+        plot.legend(ax)
 
     outcome = "some_stuck" if values["stuck"] else "none_stuck"
     pictures = [ellipses(lab, fit, X, None, f"starts.{end}") for end, fit in ends.items()]

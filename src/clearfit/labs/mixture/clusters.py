@@ -82,7 +82,8 @@ def ellipses(
     lab: MixtureLab, model: Any, X: np.ndarray, y: np.ndarray | None, title: str, **values: Any
 ) -> Panel:
     def draw(ax: Any) -> None:
-        plot.mixture_ellipses(model, X, y, names=AXES, ax=ax)
+        labels = {k: lab.text.label("cluster", k=k + 1) for k in range(lab.settings.clusters)}
+        plot.mixture_ellipses(model, X, y, names=AXES, labels=labels, ax=ax)
         ax.set_title(lab.text.label(title, **values))
 
     return Panel(draw)

@@ -36,7 +36,7 @@ def iris(lab: MixtureLab) -> tuple[Section, list[Block]]:
         wrong, label = petals[labels[name] != y], text.label("iris.wrong")
         ax.scatter(*wrong.T, s=80, facecolors="none", edgecolors="black", lw=0.8, label=label)
         ax.set_title(text.label(f"models.{name}"))
-        ax.legend()
+        plot.legend(ax)
 
     def draw_confusion(name: str, ax: Any) -> None:
         plot.confusion_matrix(y, labels[name], labels=names(), ax=ax)

@@ -54,9 +54,8 @@ def recovery(
 
     def draw_scores(ax: Any) -> None:
         groups = [text.label(f"models.{name}") for name in scores]
-        measure = text.label("accuracy")
-        columns = {measure: np.column_stack(list(scores.values()))}
-        plot.bars(groups, columns, measure=measure, limit=draws.limit, ax=ax)
+        columns = np.column_stack(list(scores.values()))
+        plot.bars(groups, columns, measure=text.label("accuracy"), limit=draws.limit, ax=ax)
 
     panels = [ellipses(lab, draws.truth[1:], first.X, first.y, "models.truth")] + [
         ellipses(lab, found[0].parameters[1:], first.X, found[0].labels, f"models.{name}")
@@ -80,7 +79,7 @@ def estimates(lab: MixtureLab, draws: Draws, fits: dict[str, list[Found]]) -> Se
     text, truth = lab.text, draws.truth
     sources = {"truth": truth} | {name: found[0].parameters for name, found in fits.items()}
     rows = [
-        [k, text(f"models.{name}"), weights[k], *means[k], *spreads[k][np.triu_indices(2)]]
+        [k + 1, text(f"models.{name}"), weights[k], *means[k], *spreads[k][np.triu_indices(2)]]
         for k in range(lab.settings.clusters)
         for name, (weights, means, spreads) in sources.items()
     ]

@@ -18,7 +18,7 @@ def selection(lab: MixtureLab, draws: Draws) -> tuple[Section, list[Block]]:
     text, true, random = lab.text, lab.settings.clusters, lab.random("selection")
     counts = np.arange(1, true + SPARE + 1)
     measures = [
-        [_measures(count, train.X, test.X, random) for count in counts]
+        [_measures(count, train.X, test.X, random) for count in counts.tolist()]
         for train, test in zip(draws.train, draws.test, strict=True)
     ]
     bic, on_train, on_test, collapsed = np.transpose(measures, (2, 0, 1))
@@ -36,7 +36,7 @@ def selection(lab: MixtureLab, draws: Draws) -> tuple[Section, list[Block]]:
 
     def draw_bic(ax: Any) -> None:
         name = text.label("selection.axis")
-        plot.validation_curve(counts, {"BIC": bic}, name=name, measure="BIC", best=chosen, ax=ax)
+        plot.validation_curve(counts, bic, name=name, measure="BIC", best=chosen, ax=ax)
 
     def draw_likelihood(ax: Any) -> None:
         label = text.label
@@ -50,12 +50,12 @@ def selection(lab: MixtureLab, draws: Draws) -> tuple[Section, list[Block]]:
         "selection",
         *text.blocks("selection.about", **values),
         text.figure("selection.figure", draw_likelihood, draw_bic),
-        text.table("selection.table", rows, ["d", ".0f", ".3f", ".3f", "d"]),
+        text.table("selection.table", rows, ["d", ",.0f", ".3f", ".3f", "d"]),
         *text.blocks(f"selection.{outcome}", **values),
     )
     return section, text.blocks(f"conclusions.selection.{outcome}", **values)
 
 
 def _measures(count: int, train: np.ndarray, test: np.ndarray, random: Any) -> list[float]:
-    fit = GaussianMixture(int(count), tol=TOL, random_state=random).fit(train)
+    fit = GaussianMixture(count, tol=TOL, random_state=random).fit(train)
     return [fit.bic(train), -fit.history_.loss[-1], fit.score(test), len(fit.collapsed_)]

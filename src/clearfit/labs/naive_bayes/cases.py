@@ -1,6 +1,6 @@
 """Four pairs of classes, which suit both models, one of them, or the other."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,9 @@ def conclusion(lab: BayesLab, cases: dict[str, Contest]) -> list[Block]:
     return lab.text.blocks("conclusions.cases", **groups) + lab.text.blocks(f"conclusions.{claim}")
 
 
-def accuracy_rows(lab: BayesLab, cases: dict[str, Contest], models: Any) -> list[list[Any]]:
+def accuracy_rows(
+    lab: BayesLab, cases: dict[str, Contest], models: Collection[str]
+) -> list[list[Any]]:
     return [
         [
             lab.text(f"{name}.short"),

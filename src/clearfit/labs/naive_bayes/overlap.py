@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from clearfit import plot
 from clearfit.datasets import two_gaussians
@@ -23,7 +22,7 @@ def check_covariance(variance: float, covariance: float) -> None:
         two_gaussians(1, covariances=_matrix(variance, covariance), random_state=0)
     except UserError as error:
         raise UserError(
-            f"{error}\nChoose --covariance strictly between {-variance:g} and {variance:g}, "
+            f"{error} Choose --covariance strictly between {-variance:g} and {variance:g}, "
             "or raise --variance."
         ) from None
 
@@ -89,10 +88,6 @@ def _draw_sweep(ax: Any, lab: BayesLab, contests: dict[float, Contest]) -> None:
         label(f"models.{name}"): np.transpose([e.trials[name].accuracy for e in contests.values()])
         for name in PLAIN_MODELS
     }
-    plot.validation_curve(
-        list(contests), scores, name=label("overlap.axis"), measure=label("accuracy"), ax=ax
-    )
-    dense = np.linspace(min(contests), max(contests), 200)
-    limits = ndtr(np.sqrt(8 / (lab.settings.variance + dense)))
-    ax.plot(dense, limits, color="black", linestyle=":", label=label("models.limit"))
-    ax.legend()
+    limits = [each.draws.limit for each in contests.values()]
+    name, measure = label("overlap.axis"), label("accuracy")
+    plot.validation_curve(list(contests), scores, name=name, measure=measure, limit=limits, ax=ax)

@@ -87,4 +87,6 @@ class Contest:
 
 
 def joined(lab: BayesLab, names: Iterable[str]) -> str:
-    return lab.text("separator").join(names) or lab.text("none")
+    """A, B and C."""
+    *others, last = list(names) or [lab.text("none")]
+    return lab.text("last_separator").join(filter(None, [lab.text("separator").join(others), last]))
