@@ -94,19 +94,19 @@ def test_the_penalty_helps_with_few_rows_and_hardly_with_many():
     assert result["few"]["gain"]["3"]["difference"]["low"] > 0.03
     assert abs(result["many"]["gain"]["3"]["difference"]["mean"]) < 0.005
     assert "with 30 rows the penalty raised" in conclusions()
-    assert "with 350 rows the penalty made no clear difference" in conclusions()
+    assert "with 350 rows the penalty hardly changed" in conclusions()
 
 
 @pytest.mark.parametrize(
     ("usual", "reversed_"),
     [
-        ("with 30 rows the penalty raised", "with 30 rows the penalty lowered"),
+        ("with 350 rows the penalty hardly changed", "with 350 rows the penalty lowered"),
         ("stochastic descent's loss was lower", "stochastic descent's loss was higher"),
         ("in fewer steps", "did not tell them apart"),
     ],
 )
 def test_the_wording_follows_the_flags(usual, reversed_):
-    changed = conclusions(lambda_=1000, noise=30, start=-0.1, degree=1, many_rows=40, draws=12)
+    changed = conclusions(lambda_=1000, noise=30, start=-0.1, draws=8)
     assert usual in conclusions() and usual not in changed
     assert reversed_ in changed and reversed_ not in conclusions()
 

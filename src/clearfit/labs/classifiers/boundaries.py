@@ -35,7 +35,7 @@ def boundaries(key: str, lab: Lab[Settings]) -> Finding:
         key,
         *text.blocks(f"{key}.about", **vars(settings)),
         text.figure(f"{key}.figure", *panels),
-        text.table(f"{key}.table", rows, ["", ".1%", "+.1%"], limit=limit),
+        text.table(f"{key}.table", rows, ["", ".1%", "+z.1%"], limit=limit),
     )
     words = {name: text(f"accurate.{gap.verdict}") for name, gap in gaps.items()}
     conclusion = text.inline(f"{key}.conclusion", logistic=means["logistic"], limit=limit, **words)

@@ -95,7 +95,7 @@ def wine(lab: Lab[Settings]) -> Finding:
             "wine.about", wines=len(y), columns=len(columns), share=share, **vars(settings)
         ),
         text.figure("wine.figure", Panel(panel(text, "wine.bars", bars).draw, "wide")),
-        text.table("wine.table", rows, ["", ".1%", ".1%", "+.1%"]),
+        text.table("wine.table", rows, ["", ".1%", ".1%", "+z.1%"]),
         *text.blocks("wine.reading"),
     )
     conclusion = text.inline("wine.conclusion", **found["neighbours"], tree=found["tree"]["word"])

@@ -52,6 +52,12 @@ def textbook(
     return model.set_params(record_path=True, **changes)
 
 
+def safe_rate(X: np.ndarray, strength: float = 0.0) -> float:
+    """1/L, where L bounds the objective's curvature: a rate at which every step goes down."""
+    columns = np.column_stack([X, np.ones(len(X))])
+    return float(len(X) / (np.linalg.norm(columns, 2) ** 2 / 4 + strength))
+
+
 def path_of(model: LogisticRegression) -> np.ndarray:
     """The weights and then the intercept, at the start and after each step."""
     assert model.history_.path is not None

@@ -21,9 +21,10 @@ from clearfit.labs.logistic.common import (
     draws_of,
     path_of,
     rises,
+    safe_rate,
     textbook,
 )
-from clearfit.labs.logistic.drawing import curves, fits, named, panel
+from clearfit.labs.logistic.drawing import by_step, curves, fits, named, panel
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab
 from clearfit.report.prose import Text
@@ -57,7 +58,7 @@ def hours(lab: Lab[Settings]) -> Finding:
         text.figure(
             "hours.figure",
             panel(text, "hours.fit", lambda ax: fits(ax, text, HOURS, PASSED, {"logistic": model})),
-            panel(text, "hours.loss", lambda ax: curves(ax, text, np.arange(steps + 1), loss)),
+            panel(text, "hours.loss", lambda ax: by_step(ax, text, loss)),
         ),
         *text.blocks("hours.bumpy" if found["rises"] else "hours.smooth", **found),
     )
@@ -117,7 +118,8 @@ def scaling(lab: Lab[Settings]) -> Finding:
 
     def draw(key: str, ax: Any) -> None:
         curves(ax, text, np.arange(SCORE_STEPS + 1), {key: runs[key][0].history_.loss})
-        ax.lines[0].set_linewidth(0.4 if found[key]["rises"] else 1.6)
+        if found[key]["rises"]:  # Lines between such jumps would fill the panel.
+            ax.lines[0].set(linestyle="", marker=".", markersize=2)
 
     rows = [[text(f"labels.{key}"), *each.values()] for key, each in found.items()]
     section = text.section(
@@ -132,12 +134,6 @@ def scaling(lab: Lab[Settings]) -> Finding:
     )
     word = text(f"compared.{outcome}")
     return Finding(section, text.inline("scaling.conclusion", word=word, at=boundary, **losses))
-
-
-def safe_rate(X: np.ndarray, strength: float = 0.0) -> float:
-    """1/L, where L bounds the objective's curvature: a rate at which every step goes down."""
-    columns = np.column_stack([X, np.ones(len(X))])
-    return float(len(X) / (np.linalg.norm(columns, 2) ** 2 / 4 + strength))
 
 
 def marks(lab: Lab[Settings]) -> Finding:

@@ -34,6 +34,14 @@ def curves(ax: Any, text: Text, x: np.ndarray, series: Mapping[str, Any], **axes
         ax.legend()
 
 
+def by_step(ax: Any, text: Text, series: Mapping[str, Any], **axes: Any) -> None:
+    """Curves from step 0, on a scale of logarithms that shows the early steps and the late."""
+    count = max(map(len, series.values()))
+    ax.set_xscale("symlog", linthresh=1, linscale=0.4)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    curves(ax, text, np.arange(count), series, xlim=(0, 1.1 * count), **axes)
+
+
 def fits(
     ax: Any, text: Text, x: np.ndarray, y: np.ndarray, models: Mapping[str, Any], **axes: Any
 ) -> None:

@@ -8,9 +8,16 @@ import numpy as np
 from clearfit import LogisticRegression, plot
 from clearfit.datasets import two_gaussians
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import Draw, Finding, accuracy, draws_of, path_of, textbook
-from clearfit.labs.logistic.descent import safe_rate
-from clearfit.labs.logistic.drawing import class_names, curves, named, panel
+from clearfit.labs.logistic.common import (
+    Draw,
+    Finding,
+    accuracy,
+    draws_of,
+    path_of,
+    safe_rate,
+    textbook,
+)
+from clearfit.labs.logistic.drawing import by_step, class_names, named, panel
 from clearfit.labs.logistic.losses import cross_entropy
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab
@@ -43,7 +50,6 @@ def penalty(lab: Lab[Settings]) -> Finding:
     gain = compare(scores["l2"], scores["free"], 0.002)
     score = {key: Estimate.of(each) for key, each in scores.items()}
     lab.record("penalty", accuracy=score, norm=norms, limit=limit, gain=gain)
-    steps = np.arange(settings.steps + 1)
     losses = {key: model.history_.loss for key, model in shown.items()}
     lengths = {key: np.linalg.norm(path_of(model)[:, :-1], axis=1) for key, model in shown.items()}
 
@@ -56,8 +62,8 @@ def penalty(lab: Lab[Settings]) -> Finding:
         *text.blocks("penalty.about", variance=VARIANCE, limit=limit, **vars(settings)),
         text.figure(
             "penalty.curves",
-            panel(text, "penalty.loss", lambda ax: curves(ax, text, steps, losses)),
-            panel(text, "penalty.norm", lambda ax: curves(ax, text, steps, lengths)),
+            panel(text, "penalty.loss", lambda ax: by_step(ax, text, losses)),
+            panel(text, "penalty.norm", lambda ax: by_step(ax, text, lengths)),
         ),
         text.figure(
             "penalty.contours",
@@ -121,9 +127,7 @@ def _steps_needed(model: LogisticRegression, optimum: float) -> int:
 def _draw_gaps(ax: Any, text: Text, models: dict[str, Any], optimum: float) -> None:
     gaps = {key: np.maximum(m.history_.loss - optimum, GAP / 1000) for key, m in models.items()}
     ax.axhline(GAP, color="grey", linewidth=0.8, linestyle=":")
-    ax.set_xscale("symlog", linthresh=1, linscale=0.4)
-    curves(ax, text, np.arange(MOST_STEPS + 1), gaps, yscale="log", ylim=(GAP / 100, 2))
-    ax.set_xlim(left=0)
+    by_step(ax, text, gaps, yscale="log", ylim=(GAP / 100, 2))
 
 
 def _draw_paths(ax: Any, text: Text, draw: Draw, strength: float) -> None:

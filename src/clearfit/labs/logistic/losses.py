@@ -10,7 +10,7 @@ from scipy.special import expit
 from clearfit import LinearRegression, LogisticRegression
 from clearfit.labs.evidence import verdict
 from clearfit.labs.logistic.common import HOURS, PASSED, Finding, accuracy, boundary_of
-from clearfit.labs.logistic.drawing import curves, fits, panel
+from clearfit.labs.logistic.drawing import by_step, curves, fits, panel
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab
 from clearfit.optim import minimize
@@ -119,7 +119,6 @@ def two_losses(lab: Lab[Settings]) -> Finding:
     by_row = {key: loss(SCORES, 1) for key, loss in LOSSES.items()}
     values = {key: value for key, (value, _) in by_row.items()}
     pulls = {key: np.abs(slope) for key, (_, slope) in by_row.items()}
-    steps = np.arange(RACE_STEPS + 1)
     section = text.section(
         "losses",
         *text.blocks("losses.about"),
@@ -134,7 +133,7 @@ def two_losses(lab: Lab[Settings]) -> Finding:
         text.figure(
             "losses.descent",
             panel(text, "losses.slice", lambda ax: curves(ax, text, weights, slices, ylim=(0, 2))),
-            panel(text, "losses.path", lambda ax: _draw_race(ax, text, steps, paths)),
+            panel(text, "losses.path", lambda ax: _draw_race(ax, text, paths)),
         ),
         text.table("losses.table", rows, ".3g"),
     )
@@ -155,7 +154,6 @@ def _descent(loss: Loss, start: float, rate: float) -> np.ndarray:
     return np.ravel(np.asarray(run.history.path))
 
 
-def _draw_race(ax: Any, text: Text, steps: np.ndarray, paths: dict[str, np.ndarray]) -> None:
+def _draw_race(ax: Any, text: Text, paths: dict[str, np.ndarray]) -> None:
     ax.axhline(0, color="grey", linewidth=0.8, linestyle=":")
-    ax.set_xscale("symlog", linthresh=1, linscale=0.4)
-    curves(ax, text, steps, paths, xlim=(0, RACE_STEPS))
+    by_step(ax, text, paths)

@@ -16,7 +16,7 @@ from clearfit.labs.logistic.common import Draw, Finding, accuracy, draws_of
 from clearfit.labs.logistic.drawing import class_names, named, panel
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab
-from clearfit.report.document import Block, Figure
+from clearfit.report.document import Figure
 from clearfit.report.prose import Text
 
 DEGREES = range(1, 10)
@@ -38,7 +38,7 @@ class Study:
     limit: float
     first: Draw
     by_degree: dict[str, np.ndarray]
-    by_C: dict[str, np.ndarray]
+    by_c: dict[str, np.ndarray]
 
     def at(self, key: str, degree: int) -> np.ndarray:
         return self.by_degree[key][:, DEGREES.index(degree)]
@@ -48,7 +48,7 @@ class Study:
 
     @property
     def best_C(self) -> float:
-        return float(INVERSE_STRENGTHS[self.by_C["test"].mean(axis=0).argmax()])
+        return float(INVERSE_STRENGTHS[self.by_c["test"].mean(axis=0).argmax()])
 
 
 def overfitting(lab: Lab[Settings]) -> Finding:
@@ -56,9 +56,9 @@ def overfitting(lab: Lab[Settings]) -> Finding:
     studies = {"few": _study(lab, settings.few_rows), "many": _study(lab, settings.many_rows)}
     for key, study in studies.items():
         means = {name: each.mean(axis=0) for name, each in study.by_degree.items()}
-        by_C = {name: each.mean(axis=0) for name, each in study.by_C.items()}
+        by_c = {name: each.mean(axis=0) for name, each in study.by_c.items()}
         gains = {degree: study.gain(degree) for degree in DEGREES}
-        lab.record("overfitting", **{key: {"by_degree": means, "by_C": by_C, "gain": gains}})
+        lab.record("overfitting", **{key: {"by_degree": means, "by_c": by_c, "gain": gains}})
     few, many = studies.values()
     lab.record("overfitting", limit=few.limit)
     degrees = sorted({1, settings.degree, DEGREES[-1]})
@@ -67,11 +67,11 @@ def overfitting(lab: Lab[Settings]) -> Finding:
         "overfitting",
         *text.blocks("overfitting.about", limit=few.limit, most=MOST_STEPS, **vars(settings)),
         _boundaries(lab, few.first),
-        _pair(text, "degrees", _draw_degrees, studies),
-        text.table("overfitting.table", rows, ["d", "d", ".1%", ".1%", ".1%", "+.1%"]),
-        *_reading(text, few, many, DEGREES[-1]),
+        _pair(text, "by_degree", studies, DEGREES),
+        text.table("overfitting.table", rows, ["d", "d", ".1%", ".1%", ".1%", "+z.1%"]),
+        *text.blocks("overfitting.reading", **_effects(text, few, many, DEGREES[-1])),
         *text.blocks("overfitting.strength", degree=settings.degree),
-        _pair(text, "strengths", _draw_strengths, studies),
+        _pair(text, "by_c", studies, INVERSE_STRENGTHS, log_x=True),
         *text.blocks("overfitting.best", few=few.best_C, many=many.best_C, **vars(settings)),
     )
     effects = _effects(text, few, many, settings.degree)
@@ -122,19 +122,14 @@ def _row(study: Study, degree: int) -> list[Any]:
 
 
 def _effects(text: Text, few: Study, many: Study, degree: int) -> dict[str, Any]:
-    effects = {
-        key: text(
-            f"overfitting.{study.gain(degree).verdict}",
-            rows=study.rows,
-            gain=study.gain(degree).difference,
-        )
-        for key, study in {"few": few, "many": many}.items()
-    }
-    return effects | {"degree": degree}
+    """What the penalty did at this degree, in words."""
 
+    def effect(study: Study) -> str:
+        gain = study.gain(degree)
+        outcome = "slight" if abs(gain.difference.mean) <= NEGLIGIBLE else gain.verdict
+        return text(f"overfitting.{outcome}", rows=study.rows, gain=gain.difference)
 
-def _reading(text: Text, few: Study, many: Study, degree: int) -> list[Block]:
-    return text.blocks("overfitting.reading", **_effects(text, few, many, degree))
+    return {"few": effect(few), "many": effect(many), "degree": degree}
 
 
 def _boundaries(lab: Lab[Settings], draw: Draw) -> Figure:
@@ -151,21 +146,18 @@ def _boundaries(lab: Lab[Settings], draw: Draw) -> Figure:
     return text.figure("overfitting.regions", *panels, **vars(settings))
 
 
-def _pair(text: Text, key: str, draw: Any, studies: dict[str, Study]) -> Figure:
-    """A panel for each number of rows, on one scale."""
+def _pair(text: Text, key: str, studies: dict[str, Study], values: Any, **options: Any) -> Figure:
+    """The scores in the field `key`: a panel for each number of rows, on one scale."""
+    scores = [each for study in studies.values() for each in getattr(study, key).values()]
+    lowest = min(Estimate.of(column).low for each in scores for column in each.T)
+
+    def draw(study: Study, ax: Any) -> None:
+        series = named(text, getattr(study, key))
+        plot.validation_curve(values, series, limit=study.limit, **options, ax=ax)
+        ax.set_ylim(max(lowest - 0.02, 0), 1.01)
+
     panels = [
-        panel(text, f"overfitting.{key}_panel", partial(draw, text, study), rows=study.rows)
+        panel(text, f"overfitting.{key}_panel", partial(draw, study), rows=study.rows)
         for study in studies.values()
     ]
     return text.figure(f"overfitting.{key}", *panels)
-
-
-def _draw_degrees(text: Text, study: Study, ax: Any) -> None:
-    plot.validation_curve(DEGREES, named(text, study.by_degree), limit=study.limit, ax=ax)
-    ax.set(xticks=DEGREES, ylim=(0.35, 1.02))
-
-
-def _draw_strengths(text: Text, study: Study, ax: Any) -> None:
-    scores = named(text, study.by_C)
-    plot.validation_curve(INVERSE_STRENGTHS, scores, log_x=True, limit=study.limit, ax=ax)
-    ax.set(ylim=(0.35, 1.02))
