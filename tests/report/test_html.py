@@ -91,3 +91,10 @@ def test_the_check_notices_faults(tmp_path, check_page, fault):
     (tmp_path / "page.html").write_text(fault, "utf-8")
     with pytest.raises(AssertionError):
         check_page(tmp_path / "page.html")
+
+
+def test_punctuation_stays_on_its_formula_s_line(opened):
+    text = (Span("汉" * 16), Span("a+b", "math"), Span("，然后"))
+    page = opened(Document("T", "zh", [Prose(text)]))
+    assert page.locator("p").text_content() == "汉" * 16 + "a+b，然后"
+    assert page.locator(".whole").text_content() == "a+b，"

@@ -1,12 +1,16 @@
+import shutil
+import subprocess
 from io import BytesIO
 
 import docx
 import pytest
 from docx.oxml.ns import qn
 
-from clearfit.report.document import Document, Table
-from clearfit.report.rendering import render
+from clearfit.report.document import Document, Formula, Table
+from clearfit.report.rendering import render, write_files
 from clearfit.report.word.look import TEXT_WIDTH
+
+READERS = ("libreoffice", "pdftotext")
 
 
 def opened(document):
@@ -57,3 +61,15 @@ def test_a_table_fits_the_page_and_repeats_its_header(columns):
     assert sum(column.width for column in table.columns) == pytest.approx(TEXT_WIDTH, rel=0.01)
     repeats = [row._tr.trPr.find(qn("w:tblHeader")) is not None for row in table.rows]
     assert repeats == [True, False, False]
+
+
+@pytest.mark.skipif(not all(map(shutil.which, READERS)), reason="LibreOffice is not on PATH")
+def test_libreoffice_reads_every_equation(tmp_path):
+    formulas = ["(a)^2", "[0, 1)", "|x|", "w^*", r"\begin{align*}&= a \\ &\le b\end{align*}"]
+    write_files(tmp_path, render(Document("T", "en", list(map(Formula, formulas))), "docx", "r"))
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    convert = ["libreoffice", profile, "--headless", "--convert-to", "pdf", "r.docx"]
+    subprocess.run(convert, cwd=tmp_path, check=True, capture_output=True)
+    text = subprocess.check_output(["pdftotext", "r.pdf", "-"], cwd=tmp_path, encoding="utf-8")
+    assert "≤" in text
+    assert "¿" not in text  # Its mark for a formula that it cannot read.

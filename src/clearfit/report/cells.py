@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from clearfit.report.document import Inline, Table, spans_of
 
-LONGEST_WORD = 24  # A longer one may break, or one cell would squeeze all the others.
 _POWER = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -45,7 +45,7 @@ def columns_of(table: Table) -> list[Sequence[Any]]:
 
 
 def is_number(value: Any) -> bool:
-    return not isinstance(value, str | tuple | bool | np.bool_ | None)
+    return not isinstance(value, str | tuple | bool | np.bool_ | date | None)
 
 
 def _text(table: Table, column: int, value: Any) -> Inline:
@@ -57,7 +57,12 @@ def _text(table: Table, column: int, value: Any) -> Inline:
 
 
 def _typeset(number: str) -> str:
-    number = _POWER.sub(lambda found: "×10" + (found[1] + found[2]).translate(_RAISED), number)
     number = re.sub(r"[+-]?nan%?", "—", number).replace("inf", "∞")
     number = re.sub(r"^-(?=0(\.0*)?(?![.\d]))", "", number)  # What rounds to zero has no sign.
-    return number.replace("-", "−").replace(" ", "\xa0")
+    return with_signs(number).replace(" ", "\xa0")
+
+
+def with_signs(number: str) -> str:
+    """With a real minus sign, and 1e-05 as a power of ten."""
+    number = _POWER.sub(lambda found: "×10" + (found[1] + found[2]).translate(_RAISED), number)
+    return number.replace("-", "−")

@@ -43,6 +43,8 @@ def mathml(latex: str, *, is_display: bool) -> Element:
     for element in list(root.iter()):
         if element.tag in _LIMITS and is_display and _takes_limits(element[0]):
             element.tag = _LIMITS[element.tag]
+        if element.tag == "msup" and element[1].text in ("′", "′′"):
+            element.tag = "mrow"  # A prime is raised already.
         if element.tag in _SCRIPTS:
             for operator in (each for script in element[1:] for each in script.iter("mo")):
                 operator.attrib |= _TIGHT

@@ -7,11 +7,13 @@ a value is never taken for markup. Only numbers belong inside math.
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
+from numbers import Real
 from typing import Any
 
 from clearfit._text import Catalog, fill
 from clearfit._text.catalog import PLACEHOLDER
+from clearfit.report.cells import with_signs
 from clearfit.report.document import (
     Block,
     Bullets,
@@ -94,7 +96,7 @@ def _spans(text: str, values: Mapping[str, Any]) -> tuple[Span, ...]:
 def _split(line: str, values: Mapping[str, Any]) -> Iterator[Span]:
     end = 0
     for found in _MARKED.finditer(line):
-        yield Span(fill(line[end : found.start()], values))
+        yield Span(_plain(line[end : found.start()], values))
         if found["math"]:
             yield Span(_math(found["math"], values), "math")
         elif found["code"]:
@@ -105,7 +107,15 @@ def _split(line: str, values: Mapping[str, Any]) -> Iterator[Span]:
                 Span(each.text, "strong") if each.style == "plain" else each for each in inner
             )
         end = found.end()
-    yield Span(fill(line[end:], values))
+    yield Span(_plain(line[end:], values))
+
+
+def _plain(text: str, values: Mapping[str, Any]) -> str:
+    def value(found: re.Match[str]) -> str:
+        is_number = isinstance(values[found[1]], Real) or is_dataclass(values[found[1]])
+        return with_signs(fill(found[0], values)) if is_number else fill(found[0], values)
+
+    return PLACEHOLDER.sub(value, text)
 
 
 def _math(latex: str, values: Mapping[str, Any]) -> str:

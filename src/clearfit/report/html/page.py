@@ -1,8 +1,10 @@
 """Filling the page's template."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from functools import cache
 from importlib import resources
+from itertools import pairwise, takewhile
 from xml.etree.ElementTree import tostring
 
 import jinja2
@@ -13,10 +15,13 @@ from pygments.lexers import get_lexer_by_name
 from rich.cells import cell_len
 
 from clearfit.report import cells
-from clearfit.report.document import Document, Listing, spans_of
+from clearfit.report.document import Document, Inline, Listing, Span, spans_of
 from clearfit.report.maths import mathml
 from clearfit.report.outline import contents, outline, showable, words_of
 from clearfit.report.pictures import pictures_of
+
+_MARKS = ",.;:?!)，。、；：？！）"
+_LONG_CELL = 16  # In Latin characters. Such a cell wraps, but keeps a readable width.
 
 
 def files(document: Document, stem: str) -> dict[str, bytes]:
@@ -61,14 +66,24 @@ def _template() -> jinja2.Template:
         highlighted=_highlighted,
         math=_math,
         pictures=pictures_of,
-        spans=spans_of,
+        with_punctuation=_with_punctuation,
     )
     return environment.get_template("page.html")
 
 
 def _classes(cell: cells.Cell) -> str | None:
-    is_long = cell_len(cells.as_read(cell.text)) > cells.LONGEST_WORD
+    is_long = cell_len(cells.as_read(cell.text)) > _LONG_CELL
     return " ".join(["right"] * cell.is_right + ["long"] * (is_long and not cell.is_number)) or None
+
+
+def _with_punctuation(text: Inline) -> Iterator[tuple[Span, str]]:
+    """Each formula takes the marks that follow it, or a browser might start a line with them."""
+    taken = ""
+    for span, following in pairwise([*spans_of(text), Span("")]):
+        rest = span._replace(text=span.text.removeprefix(taken))
+        is_followed = span.style == "math" and following.style == "plain"
+        taken = "".join(takewhile(_MARKS.__contains__, following.text)) if is_followed else ""
+        yield rest, taken
 
 
 def _math(latex: str, is_display: bool = False) -> Markup:

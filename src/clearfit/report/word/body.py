@@ -129,9 +129,8 @@ class _Writer:
             place.get_or_add_ilvl().val, place.get_or_add_numId().val = 0, own.numId
 
     def _add_listing(self, listing: model.Listing) -> None:
-        name = (model.Span(f" {listing.file_name}", "code"),) if listing.file_name else ""
-        if listing.caption or name:
-            self.paragraph("Caption", listing.caption, name).paragraph_format.keep_with_next = True
+        if listing.caption:
+            self.paragraph("Caption", listing.caption).paragraph_format.keep_with_next = True
         self.paragraph("Code", showable(listing.code).rstrip())
 
     def _add_pictures(self, figure: model.Figure, label: str) -> None:

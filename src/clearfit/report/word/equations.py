@@ -9,7 +9,7 @@ import mathml2omml
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
 
-from clearfit.report.maths import mathml
+from clearfit.report.maths import CLOSING, OPENING, mathml
 from clearfit.report.outline import showable
 
 _NOTHING = "\u200b"  # An empty place would be drawn as a dotted box.
@@ -23,6 +23,7 @@ _SPACES = {"0.167em": "\u2009", "1em": "\u2003", "2em": "\u2003\u2003"}
 def equation(latex: str, *, is_display: bool) -> Any:
     source = mathml(showable(latex), is_display=is_display)
     _spell_as_text(source)
+    _quote_lone_brackets(source)
     holder = _element("oMathPara", mathml2omml.convert(tostring(source, "unicode")))
     _unbox(holder)
     _hide_empty_places(holder)
@@ -53,6 +54,19 @@ def _spell_as_text(source: Element) -> None:
         is_bar = text == "|" and token.get("stretchy") == "false"
         if token.tag == "mspace" or is_name or is_bar or text in _KEYWORDS:
             token.tag, token.attrib, token.text = "mtext", {}, text
+
+
+def _quote_lone_brackets(source: Element) -> None:
+    """LibreOffice wants a bracket's partner beside it, which in (a)^2 or [0, 1) it is not."""
+    for row in source.iter():
+        waiting: list[Element] = []
+        for token in row.findall("mo[@stretchy='false']"):
+            if waiting and f"{waiting[-1].text}{token.text}" in ("()", "[]"):
+                waiting.pop()
+            elif token.text in OPENING | CLOSING:
+                waiting.append(token)
+        for token in waiting:
+            token.tag, token.attrib = "mtext", {}
 
 
 def _unbox(holder: Any) -> None:

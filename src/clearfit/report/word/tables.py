@@ -15,10 +15,11 @@ from clearfit.report.document import Inline, Table, spans_of
 from clearfit.report.word.look import TABLE_POINTS, TEXT_WIDTH, element
 from clearfit.report.word.runs import add_text
 
-_CHARACTER = Pt(0.56 * TABLE_POINTS)  # A little over the mean, which bold headers need.
+_CHARACTER = Pt(0.6 * TABLE_POINTS)  # As wide as one of code, and wider than most others.
 _PADDING = Pt(9)
+_LONGEST_WORD = 24  # A longer one may break, or one cell would squeeze all the others.
 _SMALLEST_POINTS = 5
-_ROWS_KEPT_TOGETHER = 16
+_ROWS_KEPT_TOGETHER = 10
 _WORD = re.compile(r"[^ \u3000-\uffef]+|[\u3000-\uffef]{1,3}")
 
 
@@ -71,4 +72,4 @@ def _lengths(text: Inline) -> tuple[int, int]:
     """Of the longest word, and of the whole, in Latin characters."""
     line = cells.as_read(text)
     longest = max(map(cell_len, _WORD.findall(line)), default=0)
-    return min(longest, cells.LONGEST_WORD), cell_len(line)
+    return min(longest, _LONGEST_WORD), cell_len(line)
