@@ -38,6 +38,18 @@ def test_rows_at_distance_zero_take_all_the_weight():
     np.testing.assert_allclose(model.predict([[0], [2]]), [2, (10 + (1 + 3 + 20) / 3) / 2])
 
 
+def test_infinite_weights_take_all_the_weight():
+    model = KNeighborsRegressor(2, weights=lambda d: 1 / d).fit([[0], [1]], [1, 3])
+    np.testing.assert_allclose(model.predict([[0], [0.5]]), [1, 2])
+
+
+def test_narrow_rows_may_be_changed_after_the_fit():
+    X, y = draw(0)
+    model = KNeighborsClassifier(1).fit(spare := X.copy(), y)
+    spare[:] = 0
+    assert model.score(X, y) == pickle.loads(pickle.dumps(model)).score(X, y) == 1
+
+
 def test_sparse_and_dense_rows_can_be_mixed():
     X = sparse.random_array((400, 300), density=0.02, rng=0, format="csr")
     y = np.arange(400) % 3

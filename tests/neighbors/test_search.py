@@ -97,17 +97,17 @@ def test_without_queries_each_row_leaves_itself_out(way, seed):
     np.testing.assert_allclose(model.predict_proba(None), shares, atol=1e-15)
 
 
-@pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: np.exp(-d)])
+@pytest.mark.parametrize("weights", ["uniform", "distance", lambda d: d**-2.0])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 @given(seeds)
 @settings(max_examples=8)
-def test_row_order_search_and_threads_change_no_bit(weights, metric, seed):
+def test_row_order_search_threads_and_decimals_change_nothing(weights, metric, seed):
     X, y, Q, k = grid(seed)
-    X, Q, options = X * 0.1 + 5, Q * 0.1 + 5, {"weights": weights, "metric": metric}
+    X, Q, options = np.tile(X + 1, 3), np.tile(Q + 1, 3), {"weights": weights, "metric": metric}
     tree = fitted(KNeighborsClassifier, "kd_tree", X, y, k, n_jobs=1, **options)
-    brute = fitted(KNeighborsClassifier, "brute", X[::-1], y[::-1], k, n_jobs=2, **options)
+    brute = fitted(KNeighborsClassifier, "brute", X[::-1] * 0.1, y[::-1], k, n_jobs=2, **options)
     Q = Q.repeat(20, axis=0)
-    np.testing.assert_array_equal(tree.predict_proba(Q), brute.predict_proba(Q))
+    np.testing.assert_allclose(tree.predict_proba(Q), brute.predict_proba(Q * 0.1), atol=1e-12)
 
 
 @ways
@@ -139,6 +139,16 @@ def test_any_common_scale(way, scale):
     )
     np.testing.assert_array_equal(scaled[0], plain[0] * scale)
     np.testing.assert_array_equal(scaled[1], plain[1])
+
+
+@ways
+@pytest.mark.parametrize("huge", [1e170, -np.finfo(float).max])
+@pytest.mark.parametrize("at", [0, 300])
+def test_one_huge_value_spoils_no_other_row(way, huge, at):
+    X = np.random.default_rng(0).normal(size=(300, 4)) * 1e-3
+    spoilt = np.insert(X, at, [huge, 0, 0, 0], axis=0)
+    distances, _ = fitted(KNeighborsRegressor, way, spoilt, np.zeros(301)).kneighbors(X + 1e-4)
+    np.testing.assert_allclose(distances, np.sort(direct(X + 1e-4, X))[:, :5], rtol=1e-12)
 
 
 @ways

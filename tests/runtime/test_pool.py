@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from clearfit._runtime.pool import cores, map_reduce
+from clearfit._runtime.pool import cores, for_each, map_reduce, stop_if_abandoned
 
 
 def blas_threads():
@@ -90,3 +90,22 @@ def test_thread_count_follows_n_jobs_and_the_callers_limit():
         assert threads == 1
     with cores(10_000) as threads:
         assert threads == joblib.cpu_count()
+
+
+def test_a_long_task_ends_once_its_caller_has_left():
+    started, ended = threading.Event(), threading.Event()
+
+    def task(_):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(30)
+            raise KeyboardInterrupt
+        started.set()
+        try:
+            while True:
+                stop_if_abandoned()
+        finally:
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        for_each(task, range(2), 2)
+    assert ended.wait(30)

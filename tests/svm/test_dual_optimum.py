@@ -127,6 +127,14 @@ def test_an_offset_column_changes_nothing(columns, storage, gamma):
     )
 
 
+def test_far_apart_sparse_rows_keep_their_distances():
+    X = sparse.random_array((200, 3000), density=0.003, rng=0).toarray()
+    X[::3, 0], y = 1.7e9, np.arange(200) % 2
+    models = [SVC(gamma=0.1, tol=1e-9).fit(each, y) for each in (X, sparse.csr_array(X))]
+    X[:, 1:] = np.roll(X[:, 1:], 1, axis=1) + X[:, 1:]
+    np.testing.assert_allclose(*(each.decision_function(X) for each in models), atol=1e-7)
+
+
 def test_far_apart_wide_rows_keep_their_distances():
     X, y = draw(0, 200, 80)
     X[::2, 0] += 1e9

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import ModelKeeper, draw
+from scipy import sparse
 from sklearn import svm as peer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
@@ -70,7 +71,7 @@ def test_weight_zero_is_absence_and_weight_k_is_k_copies(kernel):
 def test_a_class_without_weight_is_never_predicted(absent):
     X, y = draw(0, classes=3)
     model = SVC(probability=True).fit(X, y, 1.0 * ~np.isin(y, absent))
-    assert not np.isin(model.predict(X), absent).any()
+    assert not np.isin(model.predict(X.repeat(60, axis=0)), absent).any()
     assert not model.predict_proba(X)[:, absent].any()
 
 
@@ -131,12 +132,28 @@ def test_probabilities_must_be_asked_for_before_the_fit():
 def test_memory_stays_within_cache_size(columns, classes, kernel, megabytes):
     X, y = draw(0, 3000, columns, classes)
     model = SVC(kernel=kernel, cache_size=megabytes)
-    model.fit(X, y)  # Compiles.
+    assert peak_bytes(lambda: model.fit(X, y)) < megabytes * 2**20 + 2 * X.nbytes + 300 * len(X)
+
+
+def peak_bytes(call):
+    call()  # Compiles.
     tracemalloc.start()
-    model.fit(X, y)
+    call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < megabytes * 2**20 + 2 * X.nbytes + 300 * len(X)
+    return peak
+
+
+def test_very_wide_sparse_rows_are_never_filled_in():
+    X, y = sparse.random_array((300, 1 << 20), density=2e-5, rng=0), np.arange(300) % 10
+    assert peak_bytes(lambda: SVC(kernel="linear").fit(X, y).predict(X)) < 4e7
+    full = SVC().fit(sparse.random_array((20, 20_000), density=0.2, rng=0), y[:20] % 2)
+    assert peak_bytes(lambda: full.predict(sparse.eye_array(2000, 20_000))) < 1.5e8
+
+
+def test_probabilities_from_fewer_rows_than_folds():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert SVC(probability=True).fit(X, y).predict_proba(X).argmax(axis=1).tolist() == y
 
 
 def test_progress_is_printed_on_request(capsys):

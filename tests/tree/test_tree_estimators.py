@@ -142,6 +142,24 @@ def test_categories_in_a_list_of_rows(chosen):
     assert model.get_n_leaves() == 2
 
 
+def test_an_identifier_is_refused_and_ordered_numbers_keep_their_order():
+    x = np.arange(0, 200, 2)
+    with pytest.raises(ValueError, match="'id' has 100 different texts"):
+        DecisionTreeClassifier().fit(pd.DataFrame({"id": x.astype(str), "x": x}), x > 99)
+    for values, ordered in (x, False), (x // 40, True):
+        frame = pd.DataFrame({"x": pd.Categorical(values, ordered=ordered), "same": "a"})
+        assert "x <=" in DecisionTreeClassifier().fit(frame, x >= 120).rules()
+
+
+def test_the_arrays_serve_scikit_learns_graphviz_and_check_a_width():
+    X, y = load_iris(return_X_y=True)
+    model = DecisionTreeClassifier().fit(X, y)
+    assert peer.export_graphviz(model).count("->") == model.tree_.node_count - 1
+    np.testing.assert_array_equal(model.tree_.apply(X.tolist()), model.apply(X))
+    with pytest.raises(ValueError, match="2 columns"):
+        model.tree_.apply(X[:, :2])
+
+
 def test_pruning_keeps_the_categories_of_the_remaining_splits():
     rng = np.random.default_rng(0)
     X = rng.integers(8, size=(500, 3))

@@ -9,16 +9,19 @@ import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Sum = TypeVar("Sum")
+
+_helped: contextvars.ContextVar[tuple["_Job", ...]] = contextvars.ContextVar("helped", default=())
 
 
 def map_reduce(
@@ -34,11 +37,17 @@ def map_reduce(
         job.work()
         return job.result()
     finally:
-        job.cancel()  # After Ctrl-C or an error, the other threads take no further item.
+        job.close()  # After Ctrl-C or an error, the other threads take no further item.
 
 
 def for_each(task: Callable[[Item], None], items: Sequence[Item], threads: int) -> None:
     map_reduce(task, items, lambda _, __: None, threads)
+
+
+def stop_if_abandoned() -> None:
+    """For a long task to call now and then. It ends on a pool thread whose caller has left."""
+    if any(job.is_over for job in _helped.get()):
+        raise CancelledError
 
 
 def all_succeed(task: Callable[[Item], bool], items: Sequence[Item], n_jobs: int | None) -> bool:
@@ -66,17 +75,26 @@ def cores(n_jobs: int | None) -> Iterator[int]:
         pool.release_blas()
 
 
+def _give_up(_: object) -> NoReturn:
+    raise CancelledError
+
+
 class _Job(Generic[Item, Sum]):
     def __init__(
         self, task: Callable[[Item], Sum], items: Sequence[Item], merge: Callable[[Sum, Sum], Sum]
     ) -> None:
         self._task, self._items, self._merge = task, items, merge
         self._taken = self._merged = 0
+        self.is_over = False
         self._early: dict[int, Sum] = {}
         self._sum: Sum
         self._error: Exception | None = None
         self._taking, self._merging = threading.Lock(), threading.Lock()
         self._done: SimpleQueue[None] = SimpleQueue()
+
+    def help(self) -> None:
+        _helped.set((*_helped.get(), self))
+        self.work()
 
     def work(self) -> None:
         try:
@@ -90,6 +108,11 @@ class _Job(Generic[Item, Sum]):
     def cancel(self) -> None:
         with self._taking:
             self._taken = len(self._items)
+
+    def close(self) -> None:
+        """An invitation may wait long for a busy thread, and must not keep the task's arrays."""
+        self.cancel()
+        self.is_over, self._task = True, _give_up
 
     def result(self) -> Sum:
         self._done.get()
@@ -133,7 +156,7 @@ class _Pool:
     def _serve(self) -> None:
         while True:
             context, job = self._invitations.get()
-            context.run(job.work)
+            context.run(job.help)
             del context, job  # An idle thread must not keep the user's data alive.
 
     def hold_blas(self) -> int:

@@ -17,7 +17,7 @@ from clearfit.neighbors.index import Space, spread
 from clearfit.neighbors.kd_tree import KdTree
 from clearfit.neighbors.training import Prepared, TrainingRows
 
-# Narrow rows are indexed by `fit`. Wide ones wait for a query, as their index is a large copy.
+# Narrow rows are copied and indexed by `fit`. Wide ones wait for a query, as that is costly.
 INDEXED_COLUMNS = 15
 TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task.
 _POWERS = {
@@ -129,15 +129,16 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
         space = Space(
             float(p), self.metric == "cosine", self.algorithm, min(int(self.leaf_size), X.shape[0])
         )
+        is_narrow = X.shape[1] <= INDEXED_COLUMNS
+        X = X.copy() if is_narrow else X
         self._training = TrainingRows(
             X if isinstance(X, np.ndarray) else sparse.csr_matrix(X), y, n_classes, space
         )
         with running(self, X) as threads:
-            is_narrow = X.shape[1] <= INDEXED_COLUMNS
-            if space.is_cosine or not is_narrow:  # Otherwise the index finds a NaN.
-                spread(X, threads)
             if is_narrow:
                 self._training.prepared(threads)
+            else:
+                spread(X, threads)  # Finds a NaN.
         is_general = self.metric == "minkowski"
         self.effective_metric_ = _NAMES.get(p, "minkowski") if is_general else self.metric
         self.effective_metric_params_ = {"p": p} if is_general and p not in _NAMES else {}
@@ -156,8 +157,9 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
         if self.weights == "distance":  # Neighbours at distance zero take all the weight.
             return np.where(distances > 0, distances[:, :1] / distances, 1.0)
         weights = np.array(self.weights(distances), np.float64, order="C")
-        if weights.shape != distances.shape or not np.isfinite(weights).all():
-            raise ValueError("The weights function must give a finite weight for each distance.")
+        if weights.shape != distances.shape or not (weights > -np.inf).all():
+            raise ValueError("The weights function must give a number for each distance.")
+        weights = np.where(np.isinf(weights).any(axis=1, keepdims=True), np.isinf(weights), weights)
         if not weights.sum(axis=1).all():
             raise ValueError("All neighbors of some sample are getting zero weights.")
         return weights

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from clearfit._runtime.jit import kernel
+from clearfit._runtime.pool import stop_if_abandoned
 from clearfit._runtime.simd import aligned, lowest_bit, run_not_below
 from clearfit._runtime.tiles import RUN
 from clearfit.blocks.block import Rows, whole
@@ -21,9 +22,9 @@ from clearfit.neighbors.nearest import Nearest, offer, put_in_order
 TILE_POINTS = 512  # With a few hundred queries, the scores stay in the second-level cache.
 SPARSE_TILE_POINTS = 4096
 SCAN_CALL_WORK = 1 << 23
-GLIMPSED_POINTS = 63
+CENTRING_POINTS = 63
 UNDERFLOW = 1e-30  # More than float32 loses to underflow, as the points span about 1.
-FAR = 1e30  # A query with a larger squared norm could overflow, and is not screened.
+FAR = 1e30  # A row with a larger squared norm could overflow, and passes every screen.
 
 
 class SparseScan(NamedTuple):
@@ -33,6 +34,7 @@ class SparseScan(NamedTuple):
         n, points, asked = self.points.shape[0], whole(self.points), whole(queries)
         size = SCAN_CALL_WORK // (queries.size + queries.shape[0] * (self.points.size // n + 1)) + 1
         for start in range(0, n, size):
+            stop_if_abandoned()
             _scan(metric, points, start, min(start + size, n), asked, nearest)
         _sort(nearest)
 
@@ -49,7 +51,7 @@ class Screen(NamedTuple):
         if sparse.issparse(points):
             centre, size, error = np.empty(0), SPARSE_TILE_POINTS, 2.0**-52
         else:
-            centre = np.median(points[:GLIMPSED_POINTS], axis=0)
+            centre = np.median(points[:CENTRING_POINTS], axis=0)
             size, error = TILE_POINTS, 2.0**-23
         screen = cls(points, centre, [], 1 - (d + 8) * error)
         if sparse.issparse(points):  # Each transposed tile has an index as long as a row.
@@ -65,6 +67,7 @@ class Screen(NamedTuple):
         points, asked, start = whole(self.points), whole(queries), 0
         room = aligned(len(norms) * TILE_POINTS // 2).view(np.float32)
         for tile in self.tiles:
+            stop_if_abandoned()
             if sparse.issparse(tile):
                 scores = (extended @ tile).toarray()
             else:
@@ -78,11 +81,14 @@ class Screen(NamedTuple):
         """Centred rows with one more column, factor·‖x‖² + constant; and ‖x‖²."""
         if sparse.issparse(rows):
             norms = np.ravel(rows.multiply(rows).sum(axis=1))
-            last = sparse.csr_array((factor * norms.clip(max=FAR) + constant)[:, None])
+            last = sparse.csr_array(
+                np.where(norms < FAR, factor * norms + constant, constant or np.inf)[:, None]
+            )
             return sparse.hstack([rows, last], "csr"), norms
         extended, norms = np.empty((len(rows), rows.shape[1] + 1), np.float32), np.empty(len(rows))
         _centre(rows, self.centre, extended, norms)
-        extended[:, -1] = factor * norms.clip(max=FAR) + constant
+        extended[:, -1] = factor * norms + constant
+        extended[~(norms < FAR)] = np.append(np.zeros(rows.shape[1]), constant or np.inf)
         return extended, norms
 
 
@@ -113,6 +119,7 @@ def _recheck(
             while hopeful:
                 i, hopeful = first + lowest_bit(hopeful), hopeful & (hopeful - 1)
                 if i < count and not scores[q, i] < bar:
+                    nearest.met[q] += 1
                     offer(
                         nearest, q, key_to_point(points, start + i, metric, queries, q), start + i
                     )

@@ -1,8 +1,8 @@
 """The training rows, made ready for searching.
 
 Equal rows become one point, so repeats cost nothing. Points are divided by a power of two near
-their spread, which rounds nothing and keeps powers of differences in range. For cosine distance
-they have length 1, where ‖q − x‖²/2 = 1 − cos.
+their typical spread, which rounds nothing and keeps powers of differences in range. For cosine
+distance they have length 1, where ‖q − x‖²/2 = 1 − cos.
 """
 
 from dataclasses import dataclass
@@ -36,7 +36,8 @@ from clearfit.neighbors.metrics import Euclidean, Metric, distance_of, metric_of
 from clearfit.neighbors.nearest import Nearest
 
 DENSE_BYTES = 1 << 29  # The most that sparse rows may take as an array.
-FEW_POINTS = 256
+FEW_POINTS, SPACED_ROWS = 256, 16
+LARGEST = 1e300  # Of a point. All distances from it overflow, but sums in the tree do not.
 TREE_COLUMNS = 8  # Up to here a tree does not lose. Beyond it a trial decides,
 TRIAL_SPREAD = 16  # unless the variance is spread over more columns than this.
 TRIAL_QUERIES, TRIAL_NEIGHBOURS, GLIMPSED_POINTS = 16, 7, 128
@@ -97,9 +98,9 @@ class Space:
 
 
 def build_index(X: Any, space: Space, threads: int) -> Index:
-    X = dense_if_full(X, DENSE_BYTES)
+    X, largest = dense_if_full(X, DENSE_BYTES), spread(X, threads)
     X = _unit_rows(X, 0) if space.is_cosine else X
-    scale = 1.0 if space.is_cosine else power_of_two_near(spread(X, threads))
+    scale = 1.0 if space.is_cosine else power_of_two_near(_typical_spread(X) or largest)
     groups, metric = distinct_rows(X, threads), metric_of(space.p)
     points = _points(X, groups.firsts, scale, threads)
     searcher = _searcher(points, space, metric, threads)
@@ -122,6 +123,16 @@ def spread(X: Any, threads: int) -> float:
     if not np.isfinite(largest):
         raise FloatingPointError
     return float(largest)
+
+
+def _typical_spread(X: Any) -> float:
+    """Not the largest, as one huge value would make all other differences vanish when squared."""
+    if sparse.issparse(X):
+        sizes = abs(X.data[:: X.size // GLIMPSED_POINTS + 1])
+    else:
+        sizes = abs(np.diff(X[:: len(X) // SPACED_ROWS + 1], axis=0)).max(axis=1)
+    sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
 
 
 def _searcher(points: Any, space: Space, metric: Metric, threads: int) -> Searcher:
@@ -189,7 +200,9 @@ def _take(X: np.ndarray, rows: np.ndarray, scale: float, points: np.ndarray) -> 
     for i in range(len(rows)):
         prefetch_line(X, (rows[min(i + 16, len(rows) - 1)], 0))
         for j in range(0, d, LANES):
-            store_first(points, (i, j), load_first(X, (rows[i], j), d - j) * factor, d - j)
+            x = load_first(X, (rows[i], j), d - j) * factor
+            x = where(x > LARGEST, LARGEST, where(x < -LARGEST, -LARGEST, x))
+            store_first(points, (i, j), x, d - j)
 
 
 @kernel

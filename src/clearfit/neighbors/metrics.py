@@ -25,8 +25,6 @@ from clearfit.blocks.block import Csr
 
 # Above these, for a whole p and for any other, powers could leave the floats' range.
 STEEP_WHOLE, STEEP_OTHER = 16, 4
-# Up to here every search adds the terms in the same order, and so finds the same ties.
-ORDERED_COLUMNS = 16
 
 
 class Euclidean(NamedTuple):
@@ -103,10 +101,6 @@ key_of = by_kind(Euclidean=_plain_key, Manhattan=_plain_key, Minkowski=_power_ke
 @step
 def squared_distance(a: np.ndarray, b: np.ndarray) -> float:
     sums = splat(0.0)
-    if len(a) <= ORDERED_COLUMNS:
-        for j in range(len(a)):
-            sums = plus_square(sums, splat(a[j] - b[j]))  # As a vector, to round as packets do.
-        return lane(sums, 0)
     for j in range(0, len(a), LANES):
         difference = load_first(a, j, len(a) - j) - load_first(b, j, len(a) - j)
         sums += difference * difference

@@ -13,11 +13,13 @@ class Nearest(NamedTuple):
 
     keys: np.ndarray
     points: np.ndarray
+    met: np.ndarray  # How many points passed a screen, which no level outnumbers. Else zero.
 
     @classmethod
     def below(cls, ceilings: np.ndarray, m: int) -> "Nearest":
         """Only keys below a query's ceiling will be taken."""
-        return cls(ceilings.repeat(m).reshape(-1, m), np.zeros((len(ceilings), m), np.int64))
+        keys = ceilings.repeat(m).reshape(-1, m)
+        return cls(keys, np.zeros(keys.shape, np.int64), np.zeros(len(keys), np.int64))
 
 
 @step

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
+from clearfit._runtime.pool import stop_if_abandoned
 from clearfit._runtime.simd import (
     LANES,
     Vector,
@@ -52,6 +53,7 @@ def search(
 ) -> None:
     done = 0
     while done < len(queries):
+        stop_if_abandoned()
         done = search_some(tree, metric, queries, leaves, nearest, done, CALL_WORK)
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
+from clearfit._runtime.ordering import sift_down, sort_heap
 from clearfit.blocks.distinct import Distinct
 from clearfit.neighbors.ballots import Ballots, add_ballot
 from clearfit.neighbors.index import Index
@@ -20,7 +21,7 @@ from clearfit.neighbors.training import Prepared
 
 GROWTH = 8  # Of the points that are asked for. A later search is cheap: it knows the distance.
 HELD_POINTS = 1 << 16  # By all the queries of one search together.
-NOBODY = -1
+TIED = 1 + 1e-13  # Keys this close are one level: 0.3 − 0.2 and 0.2 − 0.1 differ only in floats.
 ROW, POINT = range(2)
 
 
@@ -48,18 +49,19 @@ def search(index: Index, asked: Asked, k: int) -> Iterator[tuple[np.ndarray, Fou
     (which, leaves), m = index.in_good_order(asked.queries), k + 1 + bool(len(asked.own))
     ceilings = np.full(len(which), np.inf)
     while len(which):
-        m, unsettled = min(m, index.n_points), []
+        m, met, unsettled = min(m, index.n_points), 0, []
         for first in range(0, len(which), size := max(HELD_POINTS // m, 1)):
             some = which[first : first + size]
             found = _search_once(index, asked, some, leaves, Nearest.below(ceilings[some], m), k)
-            cuts = found.place_keys[:, -1]
-            if m < index.n_points and (goes_on := cuts == found.nearest.keys[:, -1]).any():
+            cuts = found.place_keys[:, -1] * TIED
+            if m < index.n_points and (goes_on := cuts >= found.nearest.keys[:, -1]).any():
                 unsettled.append(some[goes_on])
+                met = max(met, int(found.nearest.met[goes_on].max()))
                 ceilings[some[goes_on]] = np.nextafter(cuts[goes_on], np.inf)
                 some, found = some[~goes_on], found.take(np.flatnonzero(~goes_on))
             if len(some):
                 yield some, found
-        which, m = np.concatenate(unsettled or [which[:0]]), m * GROWTH
+        which, m = np.concatenate(unsettled or [which[:0]]), met + 1 if met >= m else m * GROWTH
 
 
 def _search_once(
@@ -81,8 +83,8 @@ def neighbours(known: Prepared, asked: Asked, k: int) -> tuple[np.ndarray, np.nd
     shape = (asked.queries.shape[0], k)
     keys, rows = np.empty(shape), np.empty(shape, np.intp)
     for which, found in search(known.index, asked, k):
-        keys[which], cursors = found.place_keys, np.empty(found.nearest.keys.shape[1], np.int64)
-        _choose_rows(found, known.index.groups, cursors, which, rows)
+        keys[which] = found.place_keys
+        _choose_rows(found, known.index.groups, np.empty(k), which, rows)
     return known.index.distances(keys), rows
 
 
@@ -112,7 +114,7 @@ def _row_count(found: Found, q: int, point: int) -> int:
 @step
 def _level_end(keys: np.ndarray, first: int) -> int:
     stop = first + 1
-    while stop < len(keys) and keys[np.uint64(stop)] == keys[np.uint64(first)]:
+    while stop < len(keys) and keys[np.uint64(stop)] <= keys[np.uint64(first)] * TIED:
         stop += 1
     return stop
 
@@ -135,27 +137,25 @@ def _fill_places(found: Found) -> bool:
 
 @kernel
 def _choose_rows(
-    found: Found, groups: Distinct, cursors: np.ndarray, which: np.ndarray, rows: np.ndarray
+    found: Found, groups: Distinct, first_rows: np.ndarray, which: np.ndarray, rows: np.ndarray
 ) -> None:
-    """Within a level, merge the points' ascending rows."""
+    """A heap keeps each level's first rows, as many as there are places left."""
     for q in range(len(which)):
-        points, place, first = found.nearest.points[q], 0, 0
+        place, first = 0, 0
         while place < rows.shape[1]:
-            stop = _level_end(found.nearest.keys[q], first)
-            for i in range(first, stop):
-                cursors[i] = groups.starts[points[i]]
-            while place < rows.shape[1]:
-                chosen, row = NOBODY, len(groups.members)
-                for i in range(first, stop):
-                    has_more = cursors[i] < groups.starts[points[i] + 1]
-                    if has_more and groups.members[cursors[i]] < row:
-                        chosen, row = i, groups.members[cursors[i]]
-                if chosen == NOBODY:
-                    break
-                cursors[chosen] += 1
-                rows[which[q], place] = row
-                place += not (len(found.own) > 0 and row == found.own[q, ROW])
-            first = stop
+            stop, n_rows = _level_end(found.nearest.keys[q], first), 0
+            for point in found.nearest.points[q, first:stop]:
+                n_rows += _row_count(found, q, point)
+            count, chosen = min(n_rows, rows.shape[1] - place), rows[which[q], place:]
+            first_rows[:count] = np.inf
+            for point in found.nearest.points[q, first : stop if count else first]:
+                for row in groups.members[groups.starts[point] : groups.starts[point + 1]]:
+                    if row >= first_rows[0]:
+                        break
+                    if not (len(found.own) > 0 and row == found.own[q, ROW]):
+                        sift_down(first_rows, chosen, count, 0, float(row), row)
+            sort_heap(first_rows, chosen, count)
+            place, first = place + count, stop
 
 
 @kernel
@@ -191,6 +191,7 @@ def _vote(
                     add_ballot(by_row, found.own[q, ROW], -1.0, level)
             for i in range(place, min(place + n_rows, k)):
                 weight += weights[q, i]
+            # Where rows share places, the earlier votes are multiplied instead of these divided.
             earlier, each = (n_rows, weight) if place + n_rows > k else (1, weight / max(n_rows, 1))
             for j in range(len(votes)):
                 votes[j], level[j] = votes[j] * earlier + level[j] * each, 0.0

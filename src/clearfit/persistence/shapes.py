@@ -99,7 +99,10 @@ def of_svc(model: Any) -> bool:
         and model.n_support_.min() >= 0
         and model.n_support_.sum() == vectors
         and model.probA_.shape == model.probB_.shape in ((0,), (pairs,))
-        and (not hasattr(model, "_coef") or _are_floats((pairs, d), model._coef))
+        and (
+            not hasattr(model, "_coef")
+            or (model._coef.shape, model._coef.dtype) == ((pairs, d), float)
+        )
     )
 
 

@@ -1,5 +1,6 @@
 """The support vector classifier with a kernel.
 
 `pairs` states one two-class problem for each pair of classes. `dual` solves it a working set at a
-time, by `smo` and `active_set`, on kernel values from `gram`. `calibration` adds probabilities.
+time, by `smo` and `active_set`, on kernel values from `gram`. `scores` applies the result, and
+`calibration` adds probabilities.
 """

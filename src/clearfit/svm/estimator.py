@@ -1,7 +1,6 @@
 """`SVC`."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -21,13 +20,11 @@ from clearfit._estimator.inputs import (
     check_X,
     require_finite,
 )
-from clearfit.blocks.centring import dense_if_full
 from clearfit.optim import Status
 from clearfit.svm import pairs
-from clearfit.svm.gram import KINDS, Given, Gram, Kernel, gram_of, tile_rows_for
+from clearfit.svm.kernels import KINDS
+from clearfit.svm.scores import scores_of
 from clearfit.svm.training import Data, train
-
-HELD_SCORES = 1 << 22  # A prediction takes so few rows at a time that it holds no more than these.
 
 _FINITE = rules.number("a finite number", np.isfinite)
 _RULES = {
@@ -73,7 +70,8 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
     kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", or a function of two sets of rows
     degree, gamma, coef0
         The kernels are e^(−γ‖a − b‖²), a·b, (γ a·b + coef0)^degree and tanh(γ a·b + coef0).
-        `gamma="scale"` is 1 / (d · X.var()), and "auto" is 1 / d.
+        `gamma="scale"` is 1 / (d · X.var()), but for RBF it leaves out the variance between the
+        columns' means if that is over 100 times the rest. "auto" is 1 / d.
     probability : bool
         Calibrate probabilities, at about five times the cost. They always agree with `predict`.
     tol : float
@@ -140,7 +138,7 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         return self
 
     @property
-    def coef_(self) -> np.ndarray:
+    def coef_(self) -> Any:
         if not hasattr(self, "_coef"):
             raise AttributeError("coef_ is only available after a fit with the linear kernel.")
         return self._coef
@@ -215,37 +213,6 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
         """`finish` of the scores (pairs, rows), which are positive for a pair's first class."""
         if not hasattr(self, "support_"):
             check_is_fitted(self)
-        X, parts = self._rows(X, fitting=False), []
-        size = max(HELD_SCORES // max(len(self.classes_) ** 2, X.size // X.shape[0]), 1)
+        X, sign = self._rows(X, fitting=False), -1 if len(self.classes_) == 2 else 1
         with running(self, X) as threads:
-            for start in range(0, X.shape[0], size):
-                rows = X if size >= X.shape[0] else X[start : start + size]
-                require_finite(rows)
-                scores = self._sums(rows, threads) + self.intercept_[:, None]
-                require_finite(scores)
-                parts.append(finish(-scores if len(self.classes_) == 2 else scores))
-        return np.concatenate(parts)
-
-    def _sums(self, X: Any, threads: int) -> np.ndarray:
-        if hasattr(self, "_coef"):
-            return (X @ self._coef.T).T
-        gram, every = self._gram(X), np.arange(X.shape[0])
-        if len(self.classes_) == 2:
-            return gram.sums(self.dual_coef_, np.arange(len(self.support_)), every, threads)
-        by_class = [
-            gram.sums(self.dual_coef_[:, start:stop], np.arange(start, stop), every, threads)
-            for start, stop in pairwise([0, *self.n_support_.cumsum().tolist()])
-        ]
-        return pairs.by_pair(np.array(by_class))
-
-    def _gram(self, X: Any) -> Gram:
-        kernel, tile_rows = self.kernel, tile_rows_for(self.cache_size)
-        if callable(kernel):
-            return Given(lambda j, i: kernel(X[j], self.support_vectors_[i]), tile_rows)
-        if kernel == "precomputed":
-            return Given(lambda j, i: X[np.ix_(j, self.support_[i])], tile_rows)
-        vectors = dense_if_full(self.support_vectors_, self.cache_size * 2**19)
-        if sparse.issparse(vectors) != sparse.issparse(X):
-            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
-        function = Kernel(KINDS[kernel], self.gamma_, float(self.coef0), int(self.degree))
-        return gram_of(function, vectors, X, tile_rows)
+            return np.concatenate([finish(sign * each) for each in scores_of(self, X, threads)])

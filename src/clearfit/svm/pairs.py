@@ -7,9 +7,10 @@ comes from a hash of their values, so the order of the rows changes nothing at a
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from clearfit._runtime.pool import map_reduce
 from clearfit.svm import dual
@@ -72,6 +73,15 @@ def dual_coefficients(variables: Variables, solutions: Sequence[dual.Solution]) 
         coef[j - 1, starts[i] : starts[i + 1]] = solution.beta[:size]
         coef[i, starts[j] : starts[j + 1]] = solution.beta[size:]
     return coef
+
+
+def pair_matrix(variables: Variables, solutions: Sequence[dual.Solution]) -> Any:
+    """β as a sparse (pairs, variables) matrix."""
+    at = [variables.of_pair(*pair)[0] for pair in class_pairs(len(variables.starts) - 1)]
+    beta, starts = np.concatenate([each.beta for each in solutions]), np.cumsum([0, *map(len, at)])
+    matrix = sparse.csr_array((beta, np.concatenate(at), starts), (len(at), len(variables.rows)))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def by_pair(by_class: np.ndarray) -> np.ndarray:

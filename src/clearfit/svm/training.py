@@ -8,22 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from clearfit._estimator.fitting import Report
+from clearfit._runtime.pool import stop_if_abandoned
 from clearfit.blocks.centring import dense_if_full, shifted
 from clearfit.blocks.distinct import distinct_rows
 from clearfit.blocks.memory import HANDOFF_WORK
 from clearfit.optim import History, Status
 from clearfit.svm import dual, pairs, scales
-from clearfit.svm.gram import (
-    KINDS,
-    LINEAR,
-    VALUE_WORK,
-    Given,
-    Gram,
-    Kernel,
-    centre_for,
-    gram_of,
-    tile_rows_for,
-)
+from clearfit.svm.centres import Centres, origin_for
+from clearfit.svm.gram import VALUE_WORK, Given, Gram, tile_rows_for
+from clearfit.svm.kernels import KINDS, LINEAR, Kernel
 
 
 class Data(NamedTuple):
@@ -57,49 +50,37 @@ class Answer(NamedTuple):
 def train(
     model: Any, data: Data, threads: int, report: Report | None
 ) -> tuple[dict[str, Any], Status]:
-    started, is_built_in = (
-        time.perf_counter(),
-        isinstance(model.kernel, str) and model.kernel in KINDS,
+    started = time.perf_counter()
+    is_built_in = model.kernel in tuple(KINDS)
+    used, points = (
+        np.flatnonzero(data.weight * data.factors[data.codes]),
+        np.arange(len(data.codes)),
     )
-    used = np.flatnonzero(data.weight * data.factors[data.codes])
-    points = (
-        distinct_rows(data.X, threads).group_of_each_row()
-        if is_built_in
-        else np.arange(len(data.codes))
-    )
-    variables = pairs.Variables.merge(used, points, data.codes, data.weight, len(data.factors))
-    problem, gamma = _problem(model, data, variables, threads), 0.0
-    tile_rows, linear = tile_rows_for(model.cache_size), dict[str, np.ndarray]()
     if is_built_in:
-        X = dense_if_full(
-            data.X[variables.rows].astype(np.float64, copy=False), model.cache_size * 2**19
-        )
-        gamma = scales.gamma_for(model, X, variables.weight)
-        function = Kernel(KINDS[model.kernel], gamma, float(model.coef0), int(model.degree))
-        centre = centre_for(function, X)
-        X = shifted(X, centre) if sparse.issparse(X) else np.subtract(X, centre, out=X)
-        answer = _solve(problem, gram_of(function, X, X, tile_rows), report)
-        if function.kind == LINEAR:
-            answer, linear = _linear(problem, answer, function, X, centre, tile_rows, report)
-    else:
-        answer = _solve(problem, _given(model.kernel, data.X, variables.rows, tile_rows), report)
-    attributes = _support(
-        data, used, variables, pairs.dual_coefficients(variables, answer.solutions)
-    )
-    attributes |= {"intercept_": np.array([each.intercept for each in answer.solutions])} | linear
+        points = distinct_rows(data.X, threads).group_of_each_row()
+    variables = pairs.Variables.merge(used, points, data.codes, data.weight, len(data.factors))
+    problem = _problem(model, data, variables, threads)
+    answer, own = (_with_built_in if is_built_in else _with_given)(model, data.X, problem, report)
+    coef = pairs.dual_coefficients(variables, answer.solutions)
+    attributes = _support(data, used, variables, coef) | _outcome(model, answer, started) | own
+    attributes["_present"] = np.diff(variables.starts) > 0
     if len(data.factors) == 2:  # Then a positive score means the second class.
-        attributes |= {name: -attributes[name] for name in ("dual_coef_", "intercept_", *linear)}
+        for name in {"dual_coef_", "intercept_", "_coef"} & attributes.keys():
+            attributes[name] = -attributes[name]
+    return attributes, answer.status
+
+
+def _outcome(model: Any, answer: Answer, started: float) -> dict[str, Any]:
     A, B = np.array(answer.sigmoids).T if model.probability else np.empty((2, 0))
-    return attributes | {
-        "gamma_": gamma,
+    return {
+        "intercept_": np.array([each.intercept for each in answer.solutions]),
         "n_iter_": np.array([each.steps for each in answer.solutions]),
         "history_": _history(answer.solutions, started),
         "converged_": answer.status is Status.CONVERGED,
         "fit_status_": int(answer.status is not Status.CONVERGED),
         "probA_": A,
         "probB_": B,
-        "_present": np.diff(variables.starts) > 0,
-    }, answer.status
+    }
 
 
 def _problem(model: Any, data: Data, variables: pairs.Variables, threads: int) -> Problem:
@@ -112,10 +93,37 @@ def _problem(model: Any, data: Data, variables: pairs.Variables, threads: int) -
     return Problem(variables, bounds, copies, settings)
 
 
-def _given(kernel: Any, X: Any, rows: np.ndarray, tile_rows: int) -> Gram:
-    if callable(kernel):
-        return Given(lambda j, i: kernel(X[rows[j]], X[rows[i]]), tile_rows)
-    return Given(lambda j, i: X[np.ix_(rows[j], rows[i])], tile_rows)
+def _with_given(
+    model: Any, X: Any, problem: Problem, report: Report | None
+) -> tuple[Answer, dict[str, Any]]:
+    def values(j: np.ndarray, i: np.ndarray) -> Any:
+        a, b = problem.variables.rows[j], problem.variables.rows[i]
+        return model.kernel(X[a], X[b]) if callable(model.kernel) else X[np.ix_(a, b)]
+
+    return _solve(problem, Given(values, tile_rows_for(model.cache_size)), report), {"gamma_": 0.0}
+
+
+def _with_built_in(
+    model: Any, X: Any, problem: Problem, report: Report | None
+) -> tuple[Answer, dict[str, Any]]:
+    variables, tile_rows = problem.variables, tile_rows_for(model.cache_size)
+    X = dense_if_full(X[variables.rows].astype(np.float64, copy=False), model.cache_size * 2**19)
+    gamma = scales.gamma_for(model, X, variables.weight)
+    function = Kernel(KINDS[model.kernel], gamma, float(model.coef0), int(model.degree))
+    if (origin := origin_for(function, X)).any():
+        X = shifted(X, origin) if sparse.issparse(X) else np.subtract(X, origin, out=X)
+    answer = _solve(problem, Centres(function, X, tile_rows).gram(), report)
+    if function.kind != LINEAR:
+        return answer, {"gamma_": gamma}
+    if answer.status is Status.STALLED:
+        shrinking = sparse.diags_array(scales.shrinking_factors(X, problem.bounds), format="csr")
+        X = X @ shrinking
+        answer = _solve(problem, Centres(function, X, tile_rows).gram(), report)
+        X = X @ shrinking  # Once more, for weights in the user's units.
+    weights = pairs.pair_matrix(variables, answer.solutions) @ X
+    intercept = np.array([each.intercept for each in answer.solutions]) - weights @ origin
+    weights = sparse.csr_matrix(weights) if sparse.issparse(weights) else weights
+    return answer, {"gamma_": gamma, "_coef": weights, "intercept_": intercept}
 
 
 def _solve(problem: Problem, gram: Gram, report: Report | None) -> Answer:
@@ -132,34 +140,9 @@ def _solve(problem: Problem, gram: Gram, report: Report | None) -> Answer:
         for_folds = solver._replace(should_stop=lambda _: listener.should_stop(0.0))
         return solution, fit_sigmoid(for_folds, at, y * problem.bounds[at], problem.copies[at])
 
-    try:
-        threads = 1 if report else _side_by_side(variables, gram, problem.settings)
-        answers = pairs.for_each_pair(solve_pair, len(variables.starts) - 1, threads)
-        return Answer(*zip(*answers, strict=True))
-    finally:
-        listener.is_over = True  # After Ctrl-C or an error, the other threads' pairs stop too.
-
-
-def _linear(
-    problem: Problem,
-    answer: Answer,
-    function: Kernel,
-    X: Any,
-    centre: np.ndarray,
-    tile_rows: int,
-    report: Report | None,
-) -> tuple[Answer, dict[str, np.ndarray]]:
-    """The weights in the user's units. If a huge column stalled the fit, it is first shrunk."""
-    factors, starts = np.ones(len(centre)), problem.variables.starts
-    if answer.status is Status.STALLED:
-        factors = scales.shrinking_factors(X, problem.bounds)
-        X = X @ sparse.diags_array(factors).tocsr() if sparse.issparse(X) else X * factors
-        answer = _solve(problem, gram_of(function, X, X, tile_rows), report)
-    coef = pairs.dual_coefficients(problem.variables, answer.solutions)
-    by_class = [coef[:, at] @ X[at] for at in map(slice, starts, starts[1:])]
-    weights = pairs.by_pair(np.array(by_class)) * factors
-    intercept = np.array([each.intercept for each in answer.solutions]) - weights @ centre
-    return answer, {"_coef": weights, "intercept_": intercept}
+    threads = 1 if report else _side_by_side(variables, gram, problem.settings)
+    answers = pairs.for_each_pair(solve_pair, len(variables.starts) - 1, threads)
+    return Answer(*zip(*answers, strict=True))
 
 
 def _side_by_side(variables: pairs.Variables, gram: Gram, settings: dual.Settings) -> int:
@@ -196,6 +179,7 @@ class _Listener:
         self._report, self._objective, self.is_over = report, 0.0, False
 
     def should_stop(self, gain: float) -> bool:
+        stop_if_abandoned()
         if self._report and not self.is_over:
             self._objective -= gain
             self.is_over = self._report(self._objective, lambda: None)

@@ -71,7 +71,7 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
         """The number of each row's leaf."""
         if not hasattr(self, "tree_"):
             check_is_fitted(self)
-        return self.tree_.apply(self._rows(X, fitting=False), self.n_jobs)
+        return self.tree_.leaves_of(self._rows(X, fitting=False), self.n_jobs)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix of the nodes that each row passes."""
@@ -105,7 +105,7 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
     def rules(
         self, feature_names: Any = None, *, max_depth: int | None = None, digits: int = 4
     ) -> str:
-        """The tree as indented text. `digits` is for the leaves; thresholds are given in full."""
+        """The tree as indented text. `digits` is for the leaves; thresholds have up to 15."""
         from clearfit.tree.text import as_text
 
         check_is_fitted(self)

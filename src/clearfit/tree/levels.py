@@ -10,10 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from clearfit.errors import listed
+from clearfit.errors import listed, quoted
 
 Levels = list[np.ndarray | None]  # For each column; None if it holds numbers.
 
+FEW_LEVELS = 20
 _TEXT_TYPES = (nw.String, nw.Categorical, nw.Enum)
 
 
@@ -22,12 +23,29 @@ def learn(X: Any, chosen: Any) -> Levels | None:
     if chosen is None or (isinstance(chosen, str) and not nw.dependencies.is_into_dataframe(X)):
         return None
     if isinstance(chosen, str):
-        mask = np.array([kind in _TEXT_TYPES for kind in _frame(X).schema.dtypes()])
+        if not any(kind in _TEXT_TYPES for kind in _frame(X).schema.dtypes()):
+            return None
+        levels = list(map(_levels_by_type, _columns(X)))
     else:
         mask = _mask(X, chosen)
-    if not mask.any():
+        levels = [_distinct(each)[0] if mask[j] else None for j, each in enumerate(_columns(X))]
+    return None if all(each is None for each in levels) else levels
+
+
+def _levels_by_type(column: Any) -> np.ndarray | None:
+    """A level for nearly every row would split any target perfectly, and predict nothing."""
+    if column.dtype not in _TEXT_TYPES:
         return None
-    return [_distinct(each)[0] if mask[j] else None for j, each in enumerate(_columns(X))]
+    found = _distinct(column)[0]
+    is_identifier = len(found) > max(len(column) / 2, FEW_LEVELS)
+    if not any(isinstance(each, str) for each in found):
+        return None if is_identifier or nw.is_ordered_categorical(column) else found
+    if is_identifier:
+        raise ValueError(
+            f"Column {quoted(column.name)} has {len(found):,} different texts in {len(column):,} "
+            "rows, like an identifier. Drop it, or name it in categorical_features."
+        )
+    return found
 
 
 def encoded(estimator: Any, X: Any, levels: Levels, *, fitting: bool) -> np.ndarray:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
+from clearfit._estimator.inputs import canonical
 from clearfit._runtime.jit import Whole, by_storage, kernel, step
 from clearfit._runtime.pool import all_succeed
 from clearfit.blocks.block import Csr, Rows
@@ -47,6 +49,11 @@ class Tree:
     @property
     def n_outputs(self) -> int:
         return self.value.shape[1]
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        """The most of any output, for each."""
+        return np.full(self.n_outputs, self.value.shape[2])
 
     @property
     def max_depth(self) -> int:
@@ -108,8 +115,15 @@ class Tree:
     def node_arrays(self) -> list[np.ndarray]:
         return [getattr(self, field.name) for field in fields(self)[:-1]]
 
-    def apply(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
-        """Each row's leaf, for a C-ordered float array or a CSR matrix with sorted indices."""
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf, for numbers and codes."""
+        X = check_array(X, "csr", dtype=np.float64, order="C", ensure_all_finite=False)
+        if X.shape[1] <= self.feature.max():
+            raise ValueError(f"X has {X.shape[1]} columns, and the tree uses more.")
+        return self.leaves_of(canonical(X), None)
+
+    def leaves_of(self, X: Any, n_jobs: int | None) -> np.ndarray:
+        """`apply` for rows that have been checked."""
         leaves = np.empty(X.shape[0], np.intp)
         arrays = (self.children_left, self.children_right, self.feature, self.threshold)
 

@@ -1,0 +1,90 @@
+"""The kernel functions, on vectors of squared distances or of products."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clearfit._runtime.jit import kernel, step
+from clearfit._runtime.simd import (
+    LANES,
+    Vector,
+    absolute,
+    load,
+    load_first,
+    load_run,
+    store,
+    store_first,
+    store_run,
+    where,
+    zero_square,
+)
+from clearfit._runtime.tiles import RUN, transpose_rows
+from clearfit._runtime.vector_maths import exp, power
+
+LINEAR, POLYNOMIAL, RBF, SIGMOID = range(4)
+KINDS = {"linear": LINEAR, "poly": POLYNOMIAL, "rbf": RBF, "sigmoid": SIGMOID}
+
+
+class Kernel(NamedTuple):
+    kind: int
+    gamma: float
+    coef0: float
+    degree: int
+
+
+@step
+def _value(function: Kernel, x: Vector) -> Vector:
+    """The kernel, from a squared distance for RBF and else from a product."""
+    if function.kind == RBF:
+        return exp(x * -function.gamma)
+    x = x * function.gamma + function.coef0
+    if function.kind == SIGMOID:
+        e = exp(absolute(x) * -2.0)
+        return where(x < 0.0, e - 1.0, 1.0 - e) / (1.0 + e)
+    return power(x, function.degree)
+
+
+@kernel
+def fused(
+    function: Kernel,
+    coef: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out += coef times K; without coefficients, out ← K."""
+    d, spare = left.shape[1], len(columns) - 1
+    for start in range(0, len(right), RUN):
+        count = min(RUN, len(right) - start)
+        transpose_rows(right, start, start + count, columns)
+        for a in range(len(left)):
+            sums = zero_square()
+            if function.kind == RBF:
+                for j in range(d):
+                    differences = load_run(columns, (j, 0)) - left[a, j]
+                    sums += differences * differences
+            else:
+                for j in range(d):
+                    sums += load_run(columns, (j, 0)) * left[a, j]
+            store_run(columns, (spare, 0), sums)
+            for i in range(0, count, LANES):
+                values = _value(function, load(columns, (spare, i)))
+                if not len(coef):
+                    store(out, (a, start + i), values)
+                for r in range(len(coef)):
+                    store(out, (r, start + i), load(out, (r, start + i)) + values * coef[r, a])
+
+
+@kernel
+def of_products(
+    function: Kernel, values: np.ndarray, left_norms: np.ndarray, right_norms: np.ndarray
+) -> None:
+    for a in range(len(values)):
+        for i in range(0, len(right_norms), LANES):
+            count = len(right_norms) - i
+            x = load_first(values, (a, i), count)
+            if function.kind == RBF:
+                x = load_first(right_norms, i, count) + left_norms[a] - x * 2.0
+                x = where(x < 0.0, 0.0, x)
+            store_first(values, (a, i), _value(function, x), count)
