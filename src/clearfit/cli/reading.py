@@ -8,7 +8,7 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help='A table, a quoted pattern like "*.csv", - for standard input, sample:NAME or uci:NAME.',
+        help='A file, a quoted pattern like "*.csv", - for stdin, sample:NAME or uci:NAME.',
     ),
 ]
 

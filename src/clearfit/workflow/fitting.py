@@ -17,7 +17,7 @@ from clearfit.workflow.products import check_degree
 from clearfit.workflow.target import check_target, choose_event, is_regression, labelled_rows
 from clearfit.workflow.training import train
 from clearfit.workflow.tuning import Tuning
-from clearfit.workflow.validation import cross_validate, outer_splits, score_test_table
+from clearfit.workflow.validation import HeldOut, cross_validate, outer_splits, score_test_table
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class FitResult:
     tuning: Tuning | None
     y: np.ndarray  # The target of each row that was used: its quantity, or its class's position.
     missing_cells: int
+    values: Values  # The predictors of those rows, as read.
+    held: HeldOut
     evaluation: Evaluation
     warnings: list[str]  # About the data and the model, whatever form the file had.
     notes: list[str]  # About the files' form: titles, empty rows and the like.
@@ -75,6 +77,8 @@ def fit_table(
         tuning,
         y,
         sum(map(_count_missing, values.values())),
+        values,
+        held,
         evaluation,
         warnings=warnings + fit_warnings,
         notes=[*table.notes, *(test.notes if test else ())],
