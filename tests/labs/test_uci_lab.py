@@ -57,7 +57,8 @@ def test_without_a_connection_the_bundled_sets_run_and_one_download_is_tried(
         report = labs.run("uci")
     results, text = report.results["results"], words(report.document.blocks)
     assert len(tried) == 1 and results["sets"]["skipped"] == [*DOWNLOADED, "mnist"]
-    assert all(SETS[name].file.address in text for name in DOWNLOADED)
+    assert all(SETS[name].file.address in text for name in [*DOWNLOADED, "adult-test"])
+    assert "internet_ads/ad.names" in text and "t10k-labels" in text
     assert "R. A. Fisher" in text and str(tmp_path) not in text
     assert results["iris"]["measures"]["accuracy"] == pytest.approx(0.97, abs=0.015)
     assert results["digits"]["measures"]["accuracy"] > 0.95

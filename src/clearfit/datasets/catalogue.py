@@ -32,6 +32,10 @@ class UciSet:
     skip: int = 0  # Lines above the rows.
     caution: str = ""
 
+    @property
+    def files(self) -> list[PublishedFile]:
+        return [each for each in (self.file, self.features) if isinstance(each, PublishedFile)]
+
 
 def _names(text: str, prefix: str = "") -> tuple[str, ...]:
     return tuple(prefix + name for name in text.split())

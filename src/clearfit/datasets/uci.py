@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from clearfit.datasets.catalogue import SETS, Credit, UciSet
-from clearfit.datasets.downloads import PublishedFile, locate
+from clearfit.datasets.downloads import locate
 from clearfit.errors import UserError, quoted
 
 UCI_SETS = tuple(SETS)
@@ -36,9 +36,7 @@ def uci_credit(name: str) -> Credit:
 
 def uci_files(name: str, *, download: bool = True) -> list[Path]:
     """The paths of a set's files, the rows first."""
-    entry = find_set(name)
-    files = [each for each in (entry.file, entry.features) if isinstance(each, PublishedFile)]
-    return [locate(each, download=download) for each in files]
+    return [locate(each, download=download) for each in find_set(name).files]
 
 
 def find_set(name: str) -> UciSet:

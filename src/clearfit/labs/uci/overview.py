@@ -9,8 +9,8 @@ from clearfit import plot
 from clearfit.datasets import UnavailableError
 from clearfit.labs.uci.common import Score
 from clearfit.labs.uci.evaluation import UciLab
-from clearfit.labs.uci.sets import credit_of
-from clearfit.report.document import Block, Bullets, Callout, Panel, Section
+from clearfit.labs.uci.sets import credit_of, files_of
+from clearfit.report.document import Block, Bullets, Callout, Inline, Panel, Section, Span
 
 
 def sources(lab: UciLab, scores: Mapping[str, Score]) -> list[Block]:
@@ -32,18 +32,17 @@ def skipped_notes(lab: UciLab, skipped: Mapping[str, UnavailableError]) -> list[
     lab.record("sets", skipped=list(skipped))
     if not skipped:
         return []
-    items = [
-        lab.text.inline(
-            "skipped."
-            + ("mnist" if name == "mnist" else "member" if error.file.member else "file"),
-            name=lab.text(f"{name}.title"),
-            reason=lab.text(f"skipped.reason.{error.reason}"),
-            address=error.file.address,
-            path=error.file.path,
-        )
-        for name, error in skipped.items()
-    ]
+    items = [_remedy(lab, name, error.reason) for name, error in skipped.items()]
     return [Callout(lab.text.inline("skipped.about"), "warning"), Bullets(items)]
+
+
+def _remedy(lab: UciLab, name: str, reason: str) -> Inline:
+    title, why = lab.text(f"{name}.title"), lab.text(f"skipped.reason.{reason}")
+    spans = lab.text.inline("skipped.set", name=title, reason=why)
+    for file in files_of(name):
+        key = "skipped.member" if file.member else "skipped.file"
+        spans += (Span(" "), *lab.text.inline(key, address=file.address, path=file.path))
+    return spans
 
 
 def comparison(lab: UciLab, scores: Mapping[str, Score]) -> Section:

@@ -8,6 +8,7 @@ import polars as pl
 
 from clearfit.datasets import SAMPLES, Credit, UnavailableError, load_sample, load_uci, mnist
 from clearfit.datasets.catalogue import SAMPLE_CREDITS, SETS
+from clearfit.datasets.downloads import PublishedFile
 
 NAMES = (
     "iris",
@@ -73,6 +74,13 @@ class Shelf:
 
 def credit_of(name: str) -> Credit:
     return mnist.CREDIT if name == "mnist" else SAMPLE_CREDITS.get(name) or SETS[name].credit
+
+
+def files_of(name: str) -> list[PublishedFile]:
+    """Everything that a set outside scikit-learn needs."""
+    if name == "mnist":
+        return [mnist.IMAGES, mnist.LABELS]
+    return SETS[name].files + (SETS["adult-test"].files if name == "adult" else [])
 
 
 def _load(name: str, download: bool) -> Data:
