@@ -138,7 +138,8 @@ KINDS = {
     **{name: Kind(f"sklearn.model_selection:{name}", kept) for name, kept in _SPLITTERS.items()},
     "TableModel": Kind(
         "clearfit.workflow.model:TableModel",
-        "columns target has_header encoders estimator positive missing products? calibration?",
+        "columns target has_header encoders estimator positive missing products? calibration? "
+        "threshold?",
         lambda model: model.is_consistent(),
     ),
     "Column": Kind("clearfit.tables:Column", "name kind reason decimal percent date_order levels"),

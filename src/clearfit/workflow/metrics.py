@@ -1,12 +1,13 @@
 """How good held-out predictions are, beside a baseline that ignores every predictor."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import norm
 from sklearn.metrics import accuracy_score, confusion_matrix, log_loss, roc_auc_score
 
+from clearfit._text import Message
 from clearfit.workflow.validation import HeldOut
 
 # With this share of held-out rows repeated in training, the others are also scored alone.
@@ -27,6 +28,10 @@ class Evaluation:
     twins: int
     without_twins: Metrics | None
     warnings: list[str]
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, by metric.
+    # Class label → "precision", "recall", "f1" (None where undefined) and "support".
+    by_class: dict[str, Metrics] = field(default_factory=dict)
+    threshold: Message | None = None  # How it was chosen.
 
 
 def evaluate(held: HeldOut) -> Evaluation:

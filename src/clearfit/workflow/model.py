@@ -45,6 +45,7 @@ class TableModel:
     missing: tuple[str, ...] = ()  # The user's own spellings of a missing cell.
     products: Products | None = None
     calibration: float | None = None  # What its family needs to turn scores into probabilities.
+    threshold: float | None = None  # The event is predicted from this probability up.
 
     def __repr__(self) -> str:
         return f"TableModel(target={self.target!r}, estimator={self.estimator!r})"
@@ -96,9 +97,16 @@ class TableModel:
         return self._outputs_of(frame)
 
     def predict(self, frame: Any) -> np.ndarray:
-        """Each row's likeliest class, or its predicted quantity."""
+        """Each row's class, or its predicted quantity."""
         outputs = self._outputs_of(frame)
-        return outputs if self.is_regression else self.classes_[outputs.argmax(axis=1)]
+        return outputs if self.is_regression else self.classes_[self.decide(outputs)]
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """Probabilities to class positions: by the threshold, or else the likeliest."""
+        if self.threshold is None:
+            return outputs.argmax(axis=1)
+        event = self.labels.index(self.positive)
+        return np.where(outputs[:, event] >= self.threshold, event, 1 - event)
 
     def _outputs_of(self, frame: Any) -> np.ndarray:
         readings = self.read(self.align(from_frame(frame)), ReadOptions())
@@ -177,6 +185,8 @@ class TableModel:
             and self._has_one_output()
             and (self.calibration is not None) == (self.family.is_calibrated and bool(self.labels))
             and (self.calibration is None or 0 < self.calibration < np.inf)
+            and (self.threshold is None or (self.positive in self.labels and len(self.labels) == 2))
+            and (self.threshold is None or 0 <= self.threshold <= 1)
             and all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
             and (self.products is None or self.products.is_consistent(self.encoders))
         )

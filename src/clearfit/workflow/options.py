@@ -29,6 +29,12 @@ class FitOptions:
     max_depth: int | None = None
     k: int | None = None
     allow_slow: bool = False
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    threshold: float | None = None
+    cost_ratio: float | None = None  # What a miss costs, in false alarms.
+    recall: float | None = None
 
     def given_settings(self) -> list[str]:
         """The options that were given and that only some models take."""

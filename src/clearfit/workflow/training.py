@@ -4,13 +4,12 @@ import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from clearfit.errors import UserError
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.families import Family
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.products import Products
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.tuning import Tuning
 
 
@@ -20,7 +19,7 @@ class Trained(NamedTuple):
     warnings: list[str]  # The estimator's, in terms of the table.
 
 
-def train(blank: TableModel, recipe: Family, values: Values, y: np.ndarray) -> Trained:
+def train(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Trained:
     """Fit a copy of `blank`."""
     encoders = recipe.encoders(blank.columns, values)
     products = Products.learn(encoders, values, recipe.options.degree)
@@ -31,7 +30,7 @@ def train(blank: TableModel, recipe: Family, values: Values, y: np.ndarray) -> T
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            fitted = recipe.fit(model, design, y)
+            fitted = recipe.fit(model, design, rows.y)
         except ValueError as error:  # The design is clean, so an option or the target is at fault.
             raise UserError(str(error)) from error
     model = replace(model, estimator=fitted.estimator, calibration=fitted.calibration)

@@ -1,18 +1,22 @@
 """Predictions for rows that the model, its tuning and its preprocessing did not see."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError, counted, listed, quoted
-from clearfit.tables import ReadOptions, Table, read_columns
+from clearfit.tables import Table, read_columns
 from clearfit.workflow.encoding import Values, row_keys, take
 from clearfit.workflow.families import Family
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.splits import OUTER_FOLDS, Split, make_splits
 from clearfit.workflow.target import labelled_rows
 from clearfit.workflow.training import train
+
+if TYPE_CHECKING:
+    from clearfit.workflow.preparing import Prepared
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class HeldOut:
     has_twin: np.ndarray  # Whether a training row has the same predictors.
     folds: int | None  # None for a test file.
     warnings: list[str]
+    weight: np.ndarray | None
+    predicted: np.ndarray | None  # Class positions, after the threshold. None for a quantity.
+    rows: np.ndarray | None  # Positions among the used rows. None for a test file.
+    method: str  # "folds", "groups", "time" or "test file"
+    probe: tuple[TableModel, Values, np.ndarray]  # A model, and rows and a target new to it.
 
 
 def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
@@ -38,14 +47,13 @@ def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
     )
 
 
-def cross_validate(
-    blank: TableModel, recipe: Family, values: Values, y: np.ndarray, splits: list[Split]
-) -> HeldOut:
+def cross_validate(prepared: "Prepared", recipe: Family) -> HeldOut:
     """Tune and fit on each split's training rows, and predict its others."""
+    blank, values, y, splits = prepared.blank, prepared.values, prepared.y, prepared.splits
     keys = row_keys(values)
     parts, unconverged = [], 0
     for seen, held in splits:
-        model = train(blank, recipe, take(values, seen), y[seen]).model
+        model = train(blank, recipe, take(values, seen), prepared.rows[seen]).model
         unconverged += not model.converged
         outputs, twins = model.outputs(take(values, held)), _among(keys[held], keys[seen])
         parts.append((y[held], outputs, _baseline(model, y[seen], len(held)), twins))
@@ -58,13 +66,26 @@ def cross_validate(
         )
     if unconverged:
         warnings.append(f"The fit reached no optimum in {unconverged} of {len(splits)} folds.")
-    return HeldOut(held_y, outputs, baseline, twins, len(splits), warnings)
+    predicted = None if blank.is_regression else model.decide(outputs)
+    rows, probe = np.concatenate([each for _, each in splits]), (model, take(values, held), y[held])
+    return HeldOut(
+        held_y,
+        outputs,
+        baseline,
+        twins,
+        len(splits),
+        warnings,
+        None,
+        predicted,
+        rows,
+        "folds",
+        probe,
+    )
 
 
-def score_test_table(
-    model: TableModel, values: Values, y: np.ndarray, aligned: Table, options: ReadOptions
-) -> HeldOut:
-    """Predict a separate table with a model that was fitted to `values` and `y`."""
+def score_test_table(prepared: "Prepared", model: TableModel, aligned: Table) -> HeldOut:
+    """Predict a separate table with a model that was fitted to all prepared rows."""
+    values, y, options = prepared.values, prepared.y, prepared.reading
     if model.target not in aligned.columns:
         raise UserError(
             f"{aligned.name} lacks the target {quoted(model.target)}, which --test needs. "
@@ -84,7 +105,21 @@ def score_test_table(
     twins = _among(row_keys(held), row_keys(values))
     warnings = [f"Test file. {each}" for each in left_out + target.warnings + readings.warnings]
     actual, baseline = target.values[model.target][rows], _baseline(model, y, len(rows))
-    return HeldOut(actual, model.outputs(held), baseline, twins, None, warnings)
+    outputs = model.outputs(held)
+    predicted = None if model.is_regression else model.decide(outputs)
+    return HeldOut(
+        actual,
+        outputs,
+        baseline,
+        twins,
+        None,
+        warnings,
+        None,
+        predicted,
+        None,
+        "test file",
+        (model, held, actual),
+    )
 
 
 def _lone(model: TableModel, y: np.ndarray) -> list[str]:

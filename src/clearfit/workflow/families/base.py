@@ -27,7 +27,7 @@ class Fitted(NamedTuple):
     calibration: float | None = None  # As in `TableModel`.
 
 
-class Finding(NamedTuple):
+class Exhibit(NamedTuple):
     """A table for people to read."""
 
     title: str
@@ -103,6 +103,6 @@ class Family(ABC):
     def facts(self, result: "FitResult") -> Facts:
         """What was fitted."""
 
-    def findings(self, result: "FitResult") -> list[Finding]:
+    def findings(self, result: "FitResult") -> list[Exhibit]:
         """What drives the predictions."""
         return []

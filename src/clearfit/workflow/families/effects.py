@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from clearfit.errors import listed, quoted
-from clearfit.workflow.families.base import SHOWN_ROWS, Finding
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -46,7 +46,7 @@ def lone_classes(result: "FitResult") -> list[str]:
     return lone if len(counts) - len(lone) >= 2 else []
 
 
-def effects_table(result: "FitResult", score: str) -> Finding:
+def effects_table(result: "FitResult", score: str) -> Exhibit:
     """`score` says what a model of two classes adds its terms to."""
     model = result.model
     reference_of = model.references
@@ -65,7 +65,7 @@ def effects_table(result: "FitResult", score: str) -> Finding:
         rows.append(["intercept", f"{model.coefficients()['intercept'][0]:+.7g}", ""])
     size = "Per SD, centred" if model.products else "Per SD or level"
     header = ["Term", *["Class"] * by_class, "Coefficient", size]
-    return Finding(f"Largest effects on {_affected(result, score)}", header, rows, 1 + by_class)
+    return Exhibit(f"Largest effects on {_affected(result, score)}", header, rows, 1 + by_class)
 
 
 def _affected(result: "FitResult", score: str) -> str:

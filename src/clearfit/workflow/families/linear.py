@@ -10,7 +10,7 @@ from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
 from clearfit.linear.separation import SeparationWarning, separation_message
 from clearfit.tables import Column
-from clearfit.workflow.families.base import Facts, Family, Finding, Fitted
+from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.penalties import make_penalty
 from clearfit.workflow.families.strength import GRID, choose_strength
@@ -87,7 +87,7 @@ class _Regression(Family):
         if (zeros := self._zero_terms(result.model)) is not None:
             yield "Zeros", f"{zeros:,} of {terms}"
 
-    def findings(self, result: "FitResult") -> list[Finding]:
+    def findings(self, result: "FitResult") -> list[Exhibit]:
         return [effects_table(result, "log odds")]
 
     def _estimator(self, C: float | None) -> Any:

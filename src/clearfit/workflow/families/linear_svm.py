@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.svc import LinearSVC
-from clearfit.workflow.families.base import Facts, Family, Finding, Fitted
+from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.calibration import calibrate, calibrated, softened
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.svm import LARGEST_C
@@ -55,7 +55,7 @@ class LinearSvm(Family):
         if tuning := result.tuning:
             yield "Strength", f"C = {tuning.value:g}, {tuning.origin('log loss', '--C', GRID)}"
 
-    def findings(self, result: "FitResult") -> list[Finding]:
+    def findings(self, result: "FitResult") -> list[Exhibit]:
         return [effects_table(result, "score")]
 
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from clearfit.errors import UserError, counted
 from clearfit.naive_bayes.gaussian import GaussianNB
 from clearfit.workflow.encoding import centres_and_scales
-from clearfit.workflow.families.base import SHOWN_ROWS, Facts, Family, Finding, Fitted
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted
 from clearfit.workflow.tuning import Tuning, inner_splits, squared_error
 
 if TYPE_CHECKING:
@@ -62,14 +62,14 @@ class NaiveBayes(Family):
             origin = tuning.origin("Brier score", grid=SMOOTHINGS)
             yield "Smoothing", f"var_smoothing = {tuning.value:g}, {origin}"
 
-    def findings(self, result: "FitResult") -> list[Finding]:
+    def findings(self, result: "FitResult") -> list[Exhibit]:
         labels, means = result.model.labels, _class_means(result.model)
         rows = []
         for term in _widest_gaps(result.model, SHOWN_ROWS):
             ends = means[term].argmin(), means[term].argmax()
             rows.append([term, *(f"{means[term][at]:,.6g} ({labels[at]})" for at in ends)])
         header = ["Term", "Lowest mean (class)", "Highest mean (class)"]
-        return [Finding("Terms whose means differ most between classes", header, rows)]
+        return [Exhibit("Terms whose means differ most between classes", header, rows)]
 
 
 def _class_means(model: "TableModel") -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from clearfit.tree.structure import LEAF
 from clearfit.tree.text import conditions
 from clearfit.workflow.encoding import CategoryEncoder
-from clearfit.workflow.families.base import Finding
+from clearfit.workflow.families.base import Exhibit
 
 if TYPE_CHECKING:
     from clearfit.workflow.model import TableModel
@@ -43,7 +43,7 @@ def top_rules(model: "TableModel") -> list[Rule]:
     return rules
 
 
-def rules_table(model: "TableModel") -> Finding:
+def rules_table(model: "TableModel") -> Exhibit:
     rules = top_rules(model)
     is_whole = sum(rule.is_leaf for rule in rules) == model.estimator.get_n_leaves()
     rows = [
@@ -52,7 +52,7 @@ def rules_table(model: "TableModel") -> Finding:
     ]
     title = "Rules" if is_whole else f"Rules: the top {_TOP_LEVELS} levels"
     header = ["If", "Mean" if model.is_regression else "Commonest class", "Rows"]
-    return Finding(title, header, rows, 1 if model.is_regression else 2)
+    return Exhibit(title, header, rows, 1 if model.is_regression else 2)
 
 
 def _conditions(model: "TableModel", node: int) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from clearfit.errors import counted
 from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
-from clearfit.workflow.families.base import SHOWN_ROWS, Facts, Family, Finding, Fitted
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.calibration import smoothed
 from clearfit.workflow.families.rules import rules_table, top_rules
 from clearfit.workflow.options import FitOptions, checked_count
@@ -74,13 +74,13 @@ class Tree(Family):
             origin = tuning.origin(squared_error_name(self.regression), "--max-depth")
             yield "Depth", f"at most {tuning.value}, {origin}"
 
-    def findings(self, result: "FitResult") -> list[Finding]:
+    def findings(self, result: "FitResult") -> list[Exhibit]:
         ranked = sorted(_importances(result.model).items(), key=lambda pair: -pair[1])
         rows = [[name, f"{share:.1%}"] for name, share in ranked[:SHOWN_ROWS] if share]
         title = "Importance: each column's share of what the splits explain"
         return [
             rules_table(result.model),
-            *[Finding(title, ["Column", "Share"], rows)] * bool(rows),
+            *[Exhibit(title, ["Column", "Share"], rows)] * bool(rows),
         ]
 
     def _tune(self, estimator: Any, design: np.ndarray, y: np.ndarray) -> Tuning:
