@@ -66,7 +66,7 @@ def test_cross_validation_beats_one_neighbour():
 
 def test_the_wording_follows_the_flags():
     assert "the SVM more accurate" in conclusion(2)
-    assert "the SVM less accurate" in conclusion(2, c=0.001, draws=6)
+    assert "the SVM less accurate" in conclusion(2, C=0.001, draws=6)
 
 
 def test_the_listing_splits_and_votes_as_the_library_does():

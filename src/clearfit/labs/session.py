@@ -11,10 +11,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from clearfit.report.document import Block, Listing
+from clearfit.report.document import Block, Inline, Listing, Section
 from clearfit.report.prose import Text
 
 Settings = TypeVar("Settings")
+
+
+class Finding(NamedTuple):
+    """An experiment's results, and its line in the conclusions."""
+
+    section: Section
+    conclusion: Inline
 
 
 class Parts(NamedTuple):

@@ -4,10 +4,10 @@ from functools import partial
 
 from clearfit.labs.classifiers.models import classifiers, draw_regions, generator, held_out_scores
 from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.draws import draws_of
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import Finding, draws_of
-from clearfit.labs.logistic.drawing import panel
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import panel
+from clearfit.labs.session import Finding, Lab
 
 NEGLIGIBLE = 0.005
 

@@ -9,10 +9,10 @@ from clearfit import SVC, plot
 from clearfit.datasets import two_gaussians
 from clearfit.labs.classifiers.models import held_out_scores
 from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.draws import draws_of
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import Finding, draws_of
-from clearfit.labs.logistic.drawing import class_names, panel
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import class_names, panel
+from clearfit.labs.session import Finding, Lab
 
 ROWS = 60  # Few enough that each support vector can be seen.
 SOFTER = 30
@@ -27,7 +27,7 @@ def margins(lab: Lab[Settings]) -> Finding:
     def draw(model: SVC, ax: Any) -> None:
         plot.svm_margins(model, shown.X, shown.y, **class_names(text), ax=ax)
 
-    for key, C in {"soft": settings.c / SOFTER, "hard": settings.c}.items():
+    for key, C in {"soft": settings.C / SOFTER, "hard": settings.C}.items():
         models = [SVC(kernel="linear", C=C, tol=1e-6) for _ in draws]
         score = [held_out_scores(m, [d])[0] for m, d in zip(models, draws, strict=True)]
         counts[key] = [len(model.support_) for model in models]

@@ -9,8 +9,8 @@ import numpy as np
 from clearfit import SVC, DecisionTreeClassifier, KNeighborsClassifier, LogisticRegression, plot
 from clearfit.datasets import Dataset, multimodal_classes
 from clearfit.labs.classifiers.settings import Settings
-from clearfit.labs.logistic.common import Draw, accuracy
-from clearfit.labs.logistic.drawing import class_names
+from clearfit.labs.draws import Draw, accuracy
+from clearfit.labs.panels import class_names
 from clearfit.report.prose import Text
 
 # For each class, the centres of its Gaussian clouds.
@@ -26,9 +26,9 @@ def generator(name: str, settings: Settings) -> Callable[..., Dataset]:
 
 def classifiers(settings: Settings) -> dict[str, Any]:
     return {
-        "logistic": LogisticRegression(C=settings.c),
+        "logistic": LogisticRegression(C=settings.C),
         "tree": DecisionTreeClassifier(max_depth=settings.depth),
-        "svm": SVC(C=settings.c),
+        "svm": SVC(C=settings.C),
         "neighbours": KNeighborsClassifier(settings.neighbours),
     }
 

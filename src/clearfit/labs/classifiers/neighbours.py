@@ -11,10 +11,10 @@ from clearfit import KNeighborsClassifier, plot
 from clearfit.datasets import load_sample
 from clearfit.labs.classifiers.models import classifiers, draw_regions, generator, held_out_scores
 from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.draws import Draw, draws_of
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import Draw, Finding, draws_of
-from clearfit.labs.logistic.drawing import named, panel
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import named, panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Panel
 
 CANDIDATES = (1, 3, 5, 9, 15, 25, 45, 75)
@@ -87,7 +87,7 @@ def wine(lab: Lab[Settings]) -> Finding:
     lab.record("wine", proline_share=share)
 
     def bars(ax: Any) -> None:
-        plot.bars(list(named(text, models)), named(text, scores), ax=ax)
+        plot.bars(list(named(text, models)), named(text, scores), name="", ax=ax)
 
     section = text.section(
         "wine",

@@ -5,8 +5,8 @@ from functools import partial
 
 from clearfit.labs.classifiers import boundaries, margins, neighbours, students, trees
 from clearfit.labs.classifiers.settings import Settings
-from clearfit.labs.logistic.common import TEST_ROWS, Finding
-from clearfit.labs.session import Lab, Parts
+from clearfit.labs.draws import TEST_ROWS
+from clearfit.labs.session import Finding, Lab, Parts
 from clearfit.report.document import Bullets
 
 EXPERIMENTS: dict[str, Callable[[Lab[Settings]], Finding]] = {

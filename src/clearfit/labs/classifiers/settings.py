@@ -9,7 +9,7 @@ from clearfit.labs.registry import setting
 class Settings:
     rows: int = setting(150, 60, 2000)
     noise: float = setting(0.8, 0.1, 5)
-    c: float = setting(1.0, 0.001, 100)
+    C: float = setting(1.0, 0.001, 100)
     depth: int = setting(3, 1, 12)
     neighbours: int = setting(5, 1, 50)
     folds: int = setting(5, 2, 10)

@@ -8,9 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from clearfit import LogisticRegression, plot
 from clearfit.labs.classifiers.settings import Settings
-from clearfit.labs.logistic.common import Finding
-from clearfit.labs.logistic.drawing import panel
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import panel
+from clearfit.labs.session import Finding, Lab
 
 PASSING = [(0.9, 85), (0.8, 78), (0.95, 92), (0.7, 65)]
 FAILING = [(0.4, 45), (0.5, 52), (0.3, 38), (0.6, 48)]
@@ -18,7 +17,7 @@ NEW = np.array([(0.85, 80), (0.45, 50)])
 
 
 def students(lab: Lab[Settings]) -> Finding:
-    text, C = lab.text, lab.settings.c
+    text, C = lab.text, lab.settings.C
     X, y = np.array(PASSING + FAILING), np.array([1] * len(PASSING) + [0] * len(FAILING))
     raw = LogisticRegression(C=C, tol=1e-12).fit(X, y)
     scaled = make_pipeline(StandardScaler(), LogisticRegression(C=C, tol=1e-12)).fit(X, y)

@@ -10,10 +10,10 @@ from clearfit import DecisionTreeClassifier, plot
 from clearfit.datasets import load_sample
 from clearfit.labs.classifiers.models import generator
 from clearfit.labs.classifiers.settings import Settings
+from clearfit.labs.draws import accuracy, draws_of
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import Finding, accuracy, draws_of
-from clearfit.labs.logistic.drawing import named, panel
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import named, panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Panel
 from clearfit.report.prose import Text
 

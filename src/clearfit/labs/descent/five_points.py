@@ -7,9 +7,9 @@ import numpy as np
 
 from clearfit import plot
 from clearfit.labs.descent.drawing import draw_lines, draw_paths
-from clearfit.labs.descent.runs import Finding, Run, on_line
+from clearfit.labs.descent.runs import Run, on_line
 from clearfit.labs.descent.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Prose
 
 TRUTH = np.array([2.0, 2.0])
@@ -37,13 +37,16 @@ def first_descent(lab: Lab[Settings]) -> Finding:
 
     rows = [[at, *run.path[at], run.loss[at]] for at in _steps_among(run, 0, 1, 2, 3, 10, 100)]
     conclusion = text.inline(f"line.{outcome}", **facts, close=CLOSE)
-    return text.section(
-        "line",
-        *text.blocks("line.about", **facts),
-        text.figure("line.fit", lines, losses),
-        text.table("line.steps", rows, ["d", ".5g", ".5g", ".3g"]),
-        Prose(conclusion),
-    ), conclusion
+    return Finding(
+        text.section(
+            "line",
+            *text.blocks("line.about", **facts),
+            text.figure("line.fit", lines, losses),
+            text.table("line.steps", rows, ["d", ".5g", ".5g", ".3g"]),
+            Prose(conclusion),
+        ),
+        conclusion,
+    )
 
 
 def _steps_among(run: Run, *steps: int) -> list[int]:
@@ -76,13 +79,16 @@ def three_rates(lab: Lab[Settings]) -> Finding:
     facts = {"limit": limit, "least": least, "most": most, "steps": settings.trial_steps}
     facts |= {"best": best, "lowest_divergent": min(set(rates) - set(stable), default=None)}
     key = "all_stable" if stable == rates else "some_stable" if stable else "none_stable"
-    return text.section(
-        "rates",
-        *text.blocks("rates.about", **facts),
-        text.figure("rates.paths", curves, *paths),
-        text.table("rates.ends", rows, ["g", ".4f", "d", ".3g", ""]),
-        *text.blocks(f"rates.{key}", **facts),
-    ), text.inline(f"rates.{key}", **facts)
+    return Finding(
+        text.section(
+            "rates",
+            *text.blocks("rates.about", **facts),
+            text.figure("rates.paths", curves, *paths),
+            text.table("rates.ends", rows, ["g", ".4f", "d", ".3g", ""]),
+            *text.blocks(f"rates.{key}", **facts),
+        ),
+        text.inline(f"rates.{key}", **facts),
+    )
 
 
 def _name(rate: float) -> str:

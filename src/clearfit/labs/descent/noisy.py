@@ -6,10 +6,10 @@ import numpy as np
 
 from clearfit import plot
 from clearfit.labs.descent.drawing import draw_lines
-from clearfit.labs.descent.runs import Finding, Problem
+from clearfit.labs.descent.runs import Problem
 from clearfit.labs.descent.settings import Settings
 from clearfit.labs.evidence import Estimate
-from clearfit.labs.session import Lab
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Panel, Span
 
 TOLERANCE = 1e-16  # Stop only at rounding.
@@ -62,14 +62,17 @@ def noisy_fits(lab: Lab[Settings]) -> Finding:
         draw_lines(ax, fits["line"].first, lines)
 
     plane = Panel(lambda ax: _draw_plane(ax, fits["plane"].first, fits["plane"].descent[0]), "3d")
-    return text.section(
-        "noisy",
-        *text.blocks("noisy.about", **facts),
-        text.figure("noisy.fits", line, plane),
-        text.table("noisy.parameters", rows, ["", "g", ".4f", ".4f", ".2f"], **facts),
-        *text.blocks(f"noisy.{outcome}", **facts),
-        *text.blocks("noisy.truth", **facts),
-    ), text.inline(f"noisy.{outcome}", **facts)
+    return Finding(
+        text.section(
+            "noisy",
+            *text.blocks("noisy.about", **facts),
+            text.figure("noisy.fits", line, plane),
+            text.table("noisy.parameters", rows, ["", "g", ".4f", ".4f", ".2f"], **facts),
+            *text.blocks(f"noisy.{outcome}", **facts),
+            *text.blocks("noisy.truth", **facts),
+        ),
+        text.inline(f"noisy.{outcome}", **facts),
+    )
 
 
 def _fit_draws(lab: Lab[Settings], name: str) -> Fits:

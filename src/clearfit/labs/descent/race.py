@@ -9,10 +9,10 @@ from clearfit import plot
 from clearfit.errors import UserError
 from clearfit.labs.descent.drawing import draw_paths
 from clearfit.labs.descent.noisy import SOURCES
-from clearfit.labs.descent.runs import Finding, Problem, Run
+from clearfit.labs.descent.runs import Problem, Run
 from clearfit.labs.descent.settings import Settings
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.session import Lab
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Bullets, Panel, Span
 
 # A shorter range of x keeps the valley wide enough to see the paths in it.
@@ -45,14 +45,17 @@ def five_optimisers(lab: Lab[Settings]) -> Finding:
         for name in runs
     ]
     leads = [_leader(lab, gaps, moment) for moment in MOMENTS]
-    return text.section(
-        "race",
-        *text.blocks("race.about", **vars(settings)),
-        *_figures(lab, draws[0], {name: each[0] for name, each in runs.items()}),
-        text.table("race.gaps", rows, ["", ".2f", ".2f", "d"], **vars(settings)),
-        Bullets(leads),
-        *text.blocks("race.reading"),
-    ), (*leads[0], Span(text("race.between")), *leads[1])
+    return Finding(
+        text.section(
+            "race",
+            *text.blocks("race.about", **vars(settings)),
+            *_figures(lab, draws[0], {name: each[0] for name, each in runs.items()}),
+            text.table("race.gaps", rows, ["", ".2f", ".2f", "d"], **vars(settings)),
+            Bullets(leads),
+            *text.blocks("race.reading"),
+        ),
+        (*leads[0], Span(text("race.between")), *leads[1]),
+    )
 
 
 def _methods(settings: Settings) -> dict[str, dict[str, Any]]:

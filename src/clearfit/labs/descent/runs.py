@@ -12,9 +12,6 @@ from sklearn.preprocessing import StandardScaler
 
 from clearfit.linear.least_squares.estimators import LinearRegression
 from clearfit.optim import DivergenceError, History
-from clearfit.report.document import Inline, Section
-
-Finding = tuple[Section, Inline]  # An experiment's results, and its line in the conclusions.
 
 
 class Run(NamedTuple):

@@ -7,9 +7,9 @@ import numpy as np
 from clearfit import plot
 from clearfit.labs import evidence
 from clearfit.labs.descent.drawing import draw_lines, draw_paths
-from clearfit.labs.descent.runs import Finding, on_line
+from clearfit.labs.descent.runs import on_line
 from clearfit.labs.descent.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.session import Finding, Lab
 
 HOUSES = on_line(np.arange(50.0, 91, 10), 2, 20)
 NEGLIGIBLE_LOSS = 1e-9
@@ -52,11 +52,14 @@ def standardising(lab: Lab[Settings]) -> Finding:
     )
     rows = [[text(f"labels.{name}"), *each.values()] for name, each in found.items()]
     facts = {f"{name}_{key}": each[key] for name, each in found.items() for key in each}
-    return text.section(
-        "scaling",
-        *text.blocks("scaling.about", **facts, steps=settings.steps),
-        figure,
-        text.table("scaling.ends", rows, ["", ".3g", ".3g", "g", ".5g", ".5g", ".3g"]),
-        *(block for name in too_fast for block in text.blocks(f"scaling.diverged.{name}")),
-        *text.blocks(f"scaling.{outcome}", **facts),
-    ), text.inline(f"scaling.{outcome}", **facts)
+    return Finding(
+        text.section(
+            "scaling",
+            *text.blocks("scaling.about", **facts, steps=settings.steps),
+            figure,
+            text.table("scaling.ends", rows, ["", ".3g", ".3g", "g", ".5g", ".5g", ".3g"]),
+            *(block for name in too_fast for block in text.blocks(f"scaling.diverged.{name}")),
+            *text.blocks(f"scaling.{outcome}", **facts),
+        ),
+        text.inline(f"scaling.{outcome}", **facts),
+    )

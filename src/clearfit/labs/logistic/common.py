@@ -1,45 +1,13 @@
 """The data and the fits that several of the experiments share."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 
 from clearfit import LogisticRegression
-from clearfit.datasets import Dataset
-from clearfit.labs.session import Lab
-from clearfit.report.document import Inline, Section
 
 HOURS = np.arange(1.0, 9.0)
 PASSED = (HOURS >= 6).astype(int)
-TEST_ROWS = 1000
-
-
-class Finding(NamedTuple):
-    section: Section
-    conclusion: Inline
-
-
-class Draw(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-    X_test: np.ndarray
-    y_test: np.ndarray
-
-
-def draws_of(
-    lab: Lab[Any], purpose: str, generate: Callable[..., Dataset], rows: int
-) -> tuple[list[Draw], float]:
-    """Draws that share no row and each hold every class, and the Bayes accuracy."""
-    count = lab.settings.draws
-    pool = generate(count * (rows + TEST_ROWS), random_state=lab.random(purpose))
-    X, y = pool.X[: count * rows], pool.y[: count * rows]
-    tests = np.split(np.arange(count * rows, len(pool.y)), count)
-    pairs = zip(StratifiedKFold(count).split(X, y), tests, strict=True)
-    draws = [Draw(X[own], y[own], pool.X[test], pool.y[test]) for (_, own), test in pairs]
-    assert pool.bayes_accuracy is not None
-    return draws, pool.bayes_accuracy
 
 
 def textbook(
@@ -67,11 +35,6 @@ def path_of(model: LogisticRegression) -> np.ndarray:
 def boundary_of(model: LogisticRegression) -> float:
     """Where a model of one feature gives the probability 1/2."""
     return float(-model.intercept_[0] / model.coef_[0, 0])
-
-
-def accuracy(model: Any, X: np.ndarray, y: np.ndarray) -> float:
-    """As `model.score`, whose checks take longer than these small fits."""
-    return float(np.mean(model.predict(X) == y))
 
 
 def rises(loss: np.ndarray) -> int:

@@ -9,24 +9,21 @@ from sklearn.preprocessing import StandardScaler
 
 from clearfit import LogisticRegression, plot
 from clearfit.datasets import exam_marks
+from clearfit.labs.draws import TEST_ROWS, Draw, accuracy, draws_of
 from clearfit.labs.evidence import Estimate, compare, verdict
 from clearfit.labs.logistic.common import (
     HOURS,
     PASSED,
-    TEST_ROWS,
-    Draw,
-    Finding,
-    accuracy,
     boundary_of,
-    draws_of,
     path_of,
     rises,
     safe_rate,
     textbook,
 )
-from clearfit.labs.logistic.drawing import by_step, curves, fits, named, panel
+from clearfit.labs.logistic.drawing import by_step, curves, fits
 from clearfit.labs.logistic.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import named, panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.prose import Text
 
 SCORES = np.array([20.0, 35, 45, 55, 58, 62, 70, 85, 92])

@@ -1,28 +1,13 @@
 """Panels of curves over one feature, and of the plane."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from clearfit import plot
-from clearfit.report.document import Panel
+from clearfit.labs.panels import named
 from clearfit.report.prose import Text
-
-
-def panel(text: Text, key: str, draw: Callable[[Any], object], **values: Any) -> Panel:
-    """`draw`, then the title and any axis names that the table at `key` holds."""
-
-    def labelled(ax: Any) -> None:
-        draw(ax)
-        ax.set(**{part: text.label(f"{key}.{part}", **values) for part in text.template(key)})
-
-    return Panel(labelled)
-
-
-def named(text: Text, series: Mapping[str, Any]) -> dict[str, Any]:
-    """The same series under their labels. Call it while drawing."""
-    return {text.label(f"labels.{key}"): each for key, each in series.items()}
 
 
 def curves(ax: Any, text: Text, x: np.ndarray, series: Mapping[str, Any], **axes: Any) -> None:
@@ -60,9 +45,3 @@ def fits(
         crossings = grid[1:][np.diff(output > 0.5)]
         ax.plot(crossings, np.full(len(crossings), 0.5), "D", color=colour, zorder=4)
     curves(ax, text, grid, outputs, **axes)
-
-
-def class_names(text: Text, count: int = 2) -> dict[str, Any]:
-    """The arguments that name the axes and classes of generated data."""
-    labels = [text.label("labels.class", number=number) for number in range(count)]
-    return {"names": ["$x_1$", "$x_2$"], "labels": labels}

@@ -7,20 +7,14 @@ import numpy as np
 
 from clearfit import LogisticRegression, plot
 from clearfit.datasets import two_gaussians
+from clearfit.labs.draws import Draw, accuracy, draws_of
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import (
-    Draw,
-    Finding,
-    accuracy,
-    draws_of,
-    path_of,
-    safe_rate,
-    textbook,
-)
-from clearfit.labs.logistic.drawing import by_step, class_names, named, panel
+from clearfit.labs.logistic.common import path_of, safe_rate, textbook
+from clearfit.labs.logistic.drawing import by_step
 from clearfit.labs.logistic.losses import cross_entropy
 from clearfit.labs.logistic.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import class_names, named, panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.prose import Text
 
 VARIANCE = 3.0

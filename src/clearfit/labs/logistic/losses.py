@@ -8,11 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from clearfit import LinearRegression, LogisticRegression
+from clearfit.labs.draws import accuracy
 from clearfit.labs.evidence import verdict
-from clearfit.labs.logistic.common import HOURS, PASSED, Finding, accuracy, boundary_of
-from clearfit.labs.logistic.drawing import by_step, curves, fits, panel
+from clearfit.labs.logistic.common import HOURS, PASSED, boundary_of
+from clearfit.labs.logistic.drawing import by_step, curves, fits
 from clearfit.labs.logistic.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.optim import minimize
 from clearfit.report.document import Figure
 from clearfit.report.prose import Text

@@ -11,11 +11,11 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from clearfit import LogisticRegression, plot
 from clearfit.datasets import two_gaussians
+from clearfit.labs.draws import Draw, accuracy, draws_of
 from clearfit.labs.evidence import Comparison, Estimate, compare
-from clearfit.labs.logistic.common import Draw, Finding, accuracy, draws_of
-from clearfit.labs.logistic.drawing import class_names, named, panel
 from clearfit.labs.logistic.settings import Settings
-from clearfit.labs.session import Lab
+from clearfit.labs.panels import class_names, named, panel
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Figure
 from clearfit.report.prose import Text
 

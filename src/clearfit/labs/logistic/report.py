@@ -4,8 +4,8 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
+from clearfit.labs.draws import TEST_ROWS
 from clearfit.labs.logistic import descent, gaussians, losses, overfitting
-from clearfit.labs.logistic.common import TEST_ROWS
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab, Parts
 from clearfit.linear.separation import SeparationWarning

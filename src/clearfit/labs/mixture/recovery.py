@@ -55,7 +55,9 @@ def recovery(
     def draw_scores(ax: Any) -> None:
         groups = [text.label(f"models.{name}") for name in scores]
         columns = np.column_stack(list(scores.values()))
-        plot.bars(groups, columns, measure=text.label("accuracy"), limit=draws.limit, ax=ax)
+        plot.bars(
+            groups, columns, measure=text.label("accuracy"), limit=draws.limit, name="", ax=ax
+        )
 
     panels = [ellipses(lab, draws.truth[1:], first.X, first.y, "models.truth")] + [
         ellipses(lab, found[0].parameters[1:], first.X, found[0].labels, f"models.{name}")

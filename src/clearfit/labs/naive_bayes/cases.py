@@ -75,7 +75,7 @@ def bar_chart(lab: BayesLab, cases: dict[str, Contest], models: Sequence[str]) -
         }
         groups = [label(f"{name}.short") for name in cases]
         limits = [each.draws.limit for each in cases.values()]
-        plot.bars(groups, values, measure=label("accuracy"), limit=limits, ax=ax)
+        plot.bars(groups, values, measure=label("accuracy"), limit=limits, name="", ax=ax)
 
     return Panel(draw, "wide")
 

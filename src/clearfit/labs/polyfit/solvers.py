@@ -12,8 +12,8 @@ from numpy.polynomial.polynomial import polyval, polyvander
 from clearfit import optim, plot
 from clearfit.labs.polyfit.drawing import draw_fit
 from clearfit.labs.polyfit.settings import Settings
-from clearfit.labs.polyfit.trials import LEAST_ERROR, Draw, Finding, draws_of, ratio, typical
-from clearfit.labs.session import Lab
+from clearfit.labs.polyfit.trials import LEAST_ERROR, Draw, draws_of, ratio, typical
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Bullets
 
 REACHED = 1e-6  # The gap to the least J, as a share of J at the start.
@@ -92,14 +92,17 @@ def three_solvers(lab: Lab[Settings]) -> Finding:
         found.append(text.inline(f"solvers.{verdict}", **facts, case=lead, count=len(draws)))
         panels += _panels(lab, draws[0], solved, penalty)
     facts = vars(settings) | {"reached": REACHED, "count": len(draws)}
-    return text.section(
-        "solvers",
-        *text.blocks("solvers.about", **facts),
-        text.figure("solvers.curves", *panels),
-        text.table("solvers.ends", rows, ["", "g", ",.0f", "d", ".3g", ".3g"], **facts),
-        Bullets(found),
-        *text.blocks("solvers.reading"),
-    ), found[0]
+    return Finding(
+        text.section(
+            "solvers",
+            *text.blocks("solvers.about", **facts),
+            text.figure("solvers.curves", *panels),
+            text.table("solvers.ends", rows, ["", "g", ",.0f", "d", ".3g", ".3g"], **facts),
+            Bullets(found),
+            *text.blocks("solvers.reading"),
+        ),
+        found[0],
+    )
 
 
 def _summary(draws: list[Draw], solved: list[Solved]) -> dict[str, Any]:

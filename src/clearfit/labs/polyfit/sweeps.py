@@ -12,14 +12,13 @@ from clearfit.labs.polyfit.settings import Settings
 from clearfit.labs.polyfit.trials import (
     CUBIC,
     Errors,
-    Finding,
     draws_of,
     log_errors,
     ratio,
     side_by_side,
     typical,
 )
-from clearfit.labs.session import Lab
+from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Bullets, Inline, Span, spans_of
 
 SIZES = (20, 30, 50, 100, 500)
@@ -41,13 +40,16 @@ def against_degree(lab: Lab[Settings]) -> Finding:
         text.inline("degree.best", **facts),
     ]
     rows = [[degree, *_cells(errors[degree])] for degree in sorted({*shown, best})]
-    return text.section(
-        "degree",
-        *text.blocks("degree.about", **facts),
-        text.figure("degree.curves", *_panels(lab, "degree", errors)),
-        text.table("degree.errors", rows, ".3g", **facts),
-        Bullets(found),
-    ), _joined(lab, found)
+    return Finding(
+        text.section(
+            "degree",
+            *text.blocks("degree.about", **facts),
+            text.figure("degree.curves", *_panels(lab, "degree", errors)),
+            text.table("degree.errors", rows, ".3g", **facts),
+            Bullets(found),
+        ),
+        _joined(lab, found),
+    )
 
 
 def against_rows(lab: Lab[Settings]) -> Finding:
@@ -75,13 +77,16 @@ def against_rows(lab: Lab[Settings]) -> Finding:
 
     rows = [[size, *_cells(errors[size]), typical(cubic[size]).mean] for size in SIZES]
     fits = [partial(fit, size=size) for size in (SIZES[1], many)]
-    return text.section(
-        "rows",
-        *text.blocks("rows.about", **vars(settings)),
-        text.figure("rows.curves", *_panels(lab, "rows", errors), *fits, **vars(settings)),
-        text.table("rows.errors", rows, ".3g", **vars(settings)),
-        Bullets(found),
-    ), _joined(lab, found)
+    return Finding(
+        text.section(
+            "rows",
+            *text.blocks("rows.about", **vars(settings)),
+            text.figure("rows.curves", *_panels(lab, "rows", errors), *fits, **vars(settings)),
+            text.table("rows.errors", rows, ".3g", **vars(settings)),
+            Bullets(found),
+        ),
+        _joined(lab, found),
+    )
 
 
 def against_penalty(lab: Lab[Settings]) -> Finding:
@@ -102,13 +107,16 @@ def against_penalty(lab: Lab[Settings]) -> Finding:
 
     ends, own = [LOG_PENALTIES[0], LOG_PENALTIES[-1]], [np.log(settings.lambda_)]
     fits = [partial(fit, logs=logs) for logs in (ends, own)]
-    return text.section(
-        "penalty",
-        *text.blocks("penalty.about", **facts),
-        text.figure("penalty.curves", *_panels(lab, "penalty", errors), *fits, **facts),
-        Bullets(found),
-        *text.blocks("penalty.caution"),
-    ), _joined(lab, found)
+    return Finding(
+        text.section(
+            "penalty",
+            *text.blocks("penalty.about", **facts),
+            text.figure("penalty.curves", *_panels(lab, "penalty", errors), *fits, **facts),
+            Bullets(found),
+            *text.blocks("penalty.caution"),
+        ),
+        _joined(lab, found),
+    )
 
 
 def _record(lab: Lab[Settings], key: str, errors: Mapping[int, Errors], **found: Any) -> None:

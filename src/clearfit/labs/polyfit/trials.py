@@ -13,9 +13,6 @@ from clearfit.labs.evidence import Estimate, Verdict, compare
 from clearfit.labs.polyfit.settings import Settings
 from clearfit.labs.session import Lab
 from clearfit.linear.least_squares.polynomial import PolynomialRegression
-from clearfit.report.document import Inline, Section
-
-Finding = tuple[Section, Inline]  # An experiment's results, and its line in the conclusions.
 
 CUBIC = 3  # The least degree that can rise, fall and rise again, as the sine does.
 TEST_ROWS = 500

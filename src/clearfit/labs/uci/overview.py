@@ -60,7 +60,7 @@ def comparison(lab: UciLab, scores: Mapping[str, Score]) -> Section:
             ),
         }
         names = [label(f"{name}.title") for name in scores]
-        plot.bars(names, series, measure=label("label.accuracy"), horizontal=True, ax=ax)
+        plot.bars(names, series, measure=label("label.accuracy"), horizontal=True, name="", ax=ax)
 
     return lab.text.section(
         "overview",
