@@ -1,9 +1,10 @@
 """`clearfit predict`."""
 
+import io
+import re
 import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,35 +19,73 @@ from clearfit.cli.terminal import (
 )
 from clearfit.errors import counted
 
+if TYPE_CHECKING:
+    from clearfit.workflow.scoring.run import Predictions
+
+_UNUSUAL = re.compile("[^\t\n -~]+")
+
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model.clearfit file, or its folder.")
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="A column to pass through, such as an ID. Repeatable."),
+]
+
 
 @with_flags(reading_flags)
 def predict(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL", help="A model.clearfit file, or its folder.")
-    ],
+    model: Model,
     data: Data,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Where to write. Standard output by default."),
+        typer.Option(metavar="FILE", help="A .csv or .parquet file. Standard output by default."),
+    ] = None,
+    keep: Keep = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add a linear model's largest contributions.")
+    ] = False,
+    top: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How many for each row: 3 by default. Implies --explain."),
     ] = None,
     **shared: Any,
 ) -> None:
-    """Write CSV with each row's prediction and, for a label, every class's probability."""
+    """Write each row's prediction and, for a label, every class's probability."""
     from clearfit.tables import ReadOptions
+    from clearfit.workflow.scoring.explaining import DEFAULT_TOP
     from clearfit.workflow.scoring.run import run_predict
 
     out = None if out == Path("-") else out
+    top = DEFAULT_TOP if explain and top is None else top
     with reporting_mistakes(), announcing_compilation():
-        predictions = run_predict(model, data, out, options_from(ReadOptions, shared))
+        reading = options_from(ReadOptions, shared)
+        predictions = run_predict(model, data, out, reading, keep or (), top)
         if out is None:
-            shown = replace(predictions, labels=tuple(map(visible, predictions.labels)))
-            escaped = shown.write(sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+            escaped = _print(predictions)
         else:
             escaped = predictions.save(out)
-            tell(f"Wrote {counted(len(predictions.outputs), 'row')} to {out}")
+            tell(f"Wrote {counted(len(predictions), 'row')} to {out}")
     for warning in predictions.warnings:
         show_note(warning)
     if escaped:
         reason = "so that a spreadsheet does not run them as formulas"
         show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")
+
+
+def _print(predictions: "Predictions") -> int:
+    from clearfit.tables.writing import write_csv
+
+    memory = io.BytesIO()
+    escaped = write_csv(predictions.columns, memory, for_excel=False)
+    if not print_text(memory.getvalue().decode()):
+        show_note("control characters are spelled out here. --out writes them as they are.")
+    return escaped
+
+
+def print_text(text: str) -> bool:
+    """Print UTF-8 that a terminal will not obey. Returns whether that left the text unchanged."""
+    shown = _UNUSUAL.sub(lambda found: visible(found[0]), text)
+    sys.stdout.buffer.write(shown.encode())
+    sys.stdout.buffer.flush()
+    return shown == text

@@ -1,11 +1,13 @@
-"""Write CSV that a spreadsheet opens as it is meant."""
+"""Write CSV that a spreadsheet opens as it is meant, and Parquet with every cell as it is."""
 
+import io
 from typing import BinaryIO
 
 import polars as pl
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
-_NUMBER = r"^[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?$"
+# As people write them too: -1,234.5, -1.234,5, -$12, +45%.
+_NUMBER = r"^[+-]\p{Sc}?(\d+([.,'\p{Zs}]\d+)*[.,]?|[.,]\d+)([eE][+-]?\d+)?\p{Zs}?[%\p{Sc}]?$"
 
 
 def write_csv(columns: dict[str, pl.Series], file: BinaryIO, *, for_excel: bool) -> int:
@@ -24,6 +26,13 @@ def write_csv(columns: dict[str, pl.Series], file: BinaryIO, *, for_excel: bool)
     for frame in (header.to_frame().transpose(), *pl.DataFrame(body).iter_slices(100_000)):
         file.write(frame.write_csv(include_header=False).encode())
     return escaped
+
+
+def write_parquet(columns: dict[str, pl.Series], file: BinaryIO) -> None:
+    """Write Parquet. It is no spreadsheet's format, so nothing is escaped."""
+    memory = io.BytesIO()
+    pl.DataFrame(columns).write_parquet(memory)
+    file.write(memory.getbuffer())
 
 
 def _escape(cells: pl.Series) -> tuple[pl.Series, int]:

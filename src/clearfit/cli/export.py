@@ -1,0 +1,34 @@
+"""`clearfit export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from clearfit.cli.predict import Keep, Model, print_text
+from clearfit.cli.terminal import announcing_compilation, reporting_mistakes, show_note, tell
+
+
+def export(
+    model: Model,
+    to: Annotated[Literal["sql"], typer.Option(help="The language.")] = "sql",
+    table: Annotated[str, typer.Option(metavar="NAME", help="The table to score.")] = "data",
+    schema: Annotated[str | None, typer.Option(metavar="NAME", help="The table's schema.")] = None,
+    keep: Keep = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write. Standard output by default."),
+    ] = None,
+) -> None:
+    """Write a linear model or a tree as one query for SQLite and DuckDB."""
+    from clearfit.workflow.export.run import run_export
+
+    out = None if out == Path("-") else out
+    with reporting_mistakes(), announcing_compilation():
+        query, notes = run_export(model, out, table, schema, keep or ())
+        if out is not None:
+            tell(f"Wrote {out}")
+        elif not print_text(query):
+            show_note("a name's control characters are spelled out here. Use --out to run it.")
+    for note in notes:
+        show_note(note)

@@ -1,0 +1,64 @@
+"""SQL that reads a number as `tables.numbers` does, one small rewrite at a time.
+
+A database's own CAST will not do: SQLite reads 'abc' as 0 and '1,234' as 1.
+"""
+
+from collections.abc import Sequence
+
+from clearfit.tables import Column
+from clearfit.workflow.export.cells import UNREAD, blanking, is_blank, is_text, replaced, trimmed
+from clearfit.workflow.export.syntax import all_of, case
+
+
+def cell(raw: str, column: Column, missing: Sequence[str]) -> str:
+    """Text loses its padding and units, and gets a decimal point."""
+    bare = f"trim({trimmed(raw)}, s.units)"
+    if column.decimal == "comma":
+        bare = replaced(bare, ". ", ",.", " ,", "\xa0,", "\u202f,")
+    # STRING is text to DuckDB, whose doubles survive that. SQLite's would not, and stay numbers.
+    return case([*blanking(raw, missing), (is_text(raw), bare)], f"CAST({raw} AS STRING)")
+
+
+def signed(x: str, _: Column) -> str:
+    return case(
+        [
+            (f"typeof({x}) = 'real'", x),
+            (f"{x} GLOB '(*)'", f"'-' || trim(substr({x}, 2, length({x}) - 2), units)"),
+            (f"{x} GLOB '-*'", f"'-' || ltrim(substr({x}, 2), units)"),
+            (f"{x} GLOB '*[0-9]-'", f"'-' || rtrim({x}, '-')"),
+        ],
+        x,
+    )
+
+
+def ungrouped(x: str, _: Column) -> str:
+    bare = f"replace({x}, ',', '')"
+    groups = f"substr(thousands, 1, 16 * (length({x}) - length({bare})))"
+    in_threes = all_of(
+        f"instr(ltrim({x}, '+-'), ',') BETWEEN 2 AND 4 AND ltrim({x}, '+-') GLOB '[1-9]*'",
+        f"instr(substr({x}, instr({x} || '.', '.')), ',') = 0",
+        f"(ltrim(ltrim({x}, '+-'), digits) || '.') GLOB ({groups} || '.*')",
+    )
+    return case([(f"instr({x}, ',') = 0", x), (in_threes, bare)], x)
+
+
+def value(x: str, _: Column) -> str:
+    return case([(is_plain(x), f"CAST({x} AS DOUBLE)"), (is_blank(x), "NULL")], UNREAD)
+
+
+def is_plain(x: str) -> str:
+    """Whether text is a number as programs write them, such as -1.5e3."""
+    exponent = f"ltrim(ltrim(ltrim(ltrim({x}, '+-'), digits), '.'), digits)"
+    return all_of(
+        f"ltrim({x}, '+-.') GLOB '[0-9]*' AND rtrim({x}, '.') GLOB '*[0-9]'",
+        f"NOT ({x} GLOB '[-+][-+]*' OR {x} GLOB '*..*')",
+        f"rtrim(lower({exponent}), digits) IN ('', 'e', 'e+', 'e-')",
+    )
+
+
+# Each step's title, its comment, and how it rewrites a column.
+REWRITES = (
+    ("signs", "Negative numbers written as (3), -$3 or 3- become -3.", signed),
+    ("ungrouped", "Thousands marks go, if they stand between groups of three.", ungrouped),
+    ("numbers", f"Text becomes a number: NULL if missing, {UNREAD} if unreadable.", value),
+)

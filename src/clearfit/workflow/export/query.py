@@ -1,0 +1,129 @@
+"""The whole query: read the cells, set aside rows that cannot be read, and apply the model."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from clearfit.errors import UserError, listed, quoted
+from clearfit.tables.table import match_names
+from clearfit.workflow.encoding import LARGEST_VALUE, CategoryEncoder, Encoder
+from clearfit.workflow.export import dates, levels, numbers
+from clearfit.workflow.export.cells import CONSTANTS
+from clearfit.workflow.export.linear import add_linear
+from clearfit.workflow.export.syntax import Names, Query, case, comment, minus, name, select, text
+from clearfit.workflow.export.tree import add_tree
+from clearfit.workflow.families import FAMILIES, Family
+from clearfit.workflow.families.tree import Tree
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import choices
+from clearfit.workflow.scoring.outputs import kept_names, output_names
+
+_CELLS = {"number": numbers.cell, "date": dates.cell, "category": levels.cell}
+_LARGEST_NUMBER = 1e299  # `predict` takes larger ones for missing.
+
+
+def to_sql(
+    model: TableModel, table: str = "data", *, keep: Sequence[str] = (), schema: str | None = None
+) -> str:
+    """One query that scores a table of raw columns as `predict` does, in SQLite and DuckDB."""
+    if (add_model := _writer(model.family)) is None:
+        able = choices([each.name for each in FAMILIES if _writer(each)])
+        raise UserError(
+            f"A {model.family.name} model cannot be exported. Fit with --model {able}, "
+            "or use clearfit predict."
+        )
+    _check_names(model)
+    source = ".".join(name(part) for part in (schema, table) if part is not None)
+    query = Query(f"{source} AS t", Names([table, "t"]), Names(CONSTANTS))
+    columns = {encoder.name: query.names.new(encoder.name) for encoder in model.encoders}
+    kept = {query.names.new(new): (old, new) for old, new in kept_columns(model, keep)[0].items()}
+    row, unread = query.names.new("row"), query.names.new("unread")
+    passed = {row: "row_number() OVER ()"} | {at: f"t.{name(old)}" for at, (old, _) in kept.items()}
+    _add_reading(query, model, columns, passed)
+    checks = [(_is_unread(model, e, columns[e.name]), text(e.name)) for e in model.encoders]
+    query.step(
+        "checked", "The first column that could not be read, if any.", {unread: case(checks)}
+    )
+    outputs = zip(add_model(query, model, columns), output_names(model), strict=True)
+    items = [f"{at} AS {name(new)}" for at, (_, new) in kept.items()]
+    items += [f"{case([(f'{unread} IS NULL', x)])} AS {_title(title)}" for x, title in outputs]
+    steps = ",\n\n".join(query.steps)
+    ending = f"{select(items, query.source)}\nORDER BY {row};"
+    return f"{_heading(model, unread)}\nWITH\n{steps}\n\n{ending}\n"
+
+
+def kept_columns(model: TableModel, keep: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """As `kept_names`. A number counts the training file's columns, and a name may be new."""
+    known = [column.name for column in model.columns]
+    numbered = {str(at): each for at, each in enumerate(known, 1)}
+    found = numbered | match_names(keep, known)
+    return kept_names([found.get(each, each) for each in keep], output_names(model))
+
+
+def _writer(
+    family: type[Family],
+) -> Callable[[Query, TableModel, dict[str, str]], list[str]] | None:
+    return add_linear if family.has_coefficients else add_tree if family is Tree else None
+
+
+def _title(output: str) -> str:
+    """A label may hold a line break, which a name in the query may not."""
+    return name(output.replace("\r", " ").replace("\n", " "))
+
+
+def _check_names(model: TableModel) -> None:
+    """A database would give both of x and X the same cells."""
+    counts = Counter(column.name.encode().lower() for column in model.columns)
+    if alike := [e.name for e in model.encoders if counts[e.name.encode().lower()] > 1]:
+        raise UserError(
+            f"SQL cannot tell apart columns whose names differ only in case: {listed(alike)}. "
+            "Rename them and fit again."
+        )
+
+
+def _add_reading(
+    query: Query, model: TableModel, columns: dict[str, str], passed: dict[str, str]
+) -> None:
+    values = ",\n".join(f"  {text(value)} AS {key}" for key, value in CONSTANTS.items())
+    spellings = query.define("spellings", "What the steps below look for.", f"SELECT\n{values}")
+    used = {columns[each.name]: each for each in model.columns if each.name in columns}
+    # Qualified, as SQLite takes a bare name that matches no column for a string.
+    cells = {x: _CELLS[c.kind](f"t.{name(c.name)}", c, model.missing) for x, c in used.items()}
+    why = "The cells without padding or units. Numbers in text get a decimal point."
+    query.step("cells", why, passed | cells, using=f"{spellings} AS s")
+    for kind, rewrites in (("number", numbers.REWRITES), ("date", dates.REWRITES)):
+        for title, why, rewrite in rewrites:
+            if new := {x: rewrite(x, column) for x, column in used.items() if column.kind == kind}:
+                query.step(title, why, new, using=spellings)
+    categories = {columns[e.name]: e for e in model.encoders if isinstance(e, CategoryEncoder)}
+    if new := {x: levels.level(x, used[x], encoder) for x, encoder in categories.items()}:
+        why = (
+            "Each category's level: as spelled in training, then missing, then in another case or\n"
+            "spacing. A new level joins the rare ones, or else the reference. NULL if unreadable."
+        )
+        query.step("levels", why, new, using=spellings)
+
+
+def _is_unread(model: TableModel, encoder: Encoder, x: str) -> str:
+    """Numbers so absurd that `predict` would cap them count as unread too."""
+    if isinstance(encoder, CategoryEncoder):
+        return f"{x} IS NULL"
+    spread = LARGEST_VALUE ** (1 / model.products.degree) if model.products else LARGEST_VALUE
+    reach = min(encoder.scale * spread / 10, _LARGEST_NUMBER)
+    return f"abs{minus(x, encoder.centre)} > {reach:.0e}"
+
+
+def _heading(model: TableModel, unread: str) -> str:
+    lines = [f"Predicts {quoted(model.target)} with clearfit's {model.family.name} model."]
+    if model.positive is not None:
+        rule = "" if model.threshold is None else f", predicted from p = {model.threshold:g} up"
+        lines.append(f"The event is {quoted(model.positive)}{rule}.")
+    return comment(
+        "\n".join(
+            [
+                *lines,
+                "For SQLite 3.38 or later, and DuckDB. The table's columns have the training file's",
+                "names, and are typed or text. A row with a cell that cannot be read gets NULLs:",
+                f"add {unread} to the last SELECT to see its column.",
+            ]
+        )
+    )

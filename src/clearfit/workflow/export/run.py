@@ -1,0 +1,24 @@
+"""`clearfit export`, from the name of a model's file to a written query."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from clearfit.persistence import replacing
+from clearfit.persistence.places import check_output, writing_to
+from clearfit.workflow.export.query import kept_columns, to_sql
+from clearfit.workflow.scoring.outputs import open_model
+
+
+def run_export(
+    path: Path, out: Path | None, table: str, schema: str | None, keep: Sequence[str]
+) -> tuple[str, list[str]]:
+    """The query and notes about it. It is also written to `out`, if that is given."""
+    model, path = open_model(path)
+    query = to_sql(model, table, keep=keep, schema=schema)
+    if out is not None:
+        check_output(out, [path])
+        with writing_to(out):
+            out.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(out) as file:
+                file.write(query.encode())
+    return query, kept_columns(model, keep)[1]

@@ -1,0 +1,132 @@
+"""Why a linear model gave each row its score.
+
+With terms t and their training means m, a score is b + Σ w·t = (b + Σ w·m) + Σ w·(t − m). The first
+part is the baseline: the score of the average training row. Each term of the second goes to the
+column that it came from, and a product goes in equal shares to the columns in it.
+"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clearfit.errors import UserError
+from clearfit.tables import ReadOptions, Table, from_frame
+from clearfit.workflow.encoding import Values
+from clearfit.workflow.families import FAMILIES
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import checked_count, choices
+from clearfit.workflow.scoring.scores import product_powers, score_weights, spans
+
+DEFAULT_TOP = 3
+_BLOCK_CELLS = 2_000_000  # Of rows × columns, so that memory does not grow with the table.
+
+
+class Contributions(NamedTuple):
+    """Each row's score is its baseline plus its amounts."""
+
+    columns: list[str]
+    baseline: np.ndarray  # (rows,)
+    amounts: np.ndarray  # (rows, columns)
+
+
+def contributions(model: TableModel, frame: Any) -> Contributions:
+    """Every column's contribution to the score of each row of a frame."""
+    _, values = _read(model, frame)
+    return _contributions(model, values, model.outputs(values))
+
+
+def explain(model: TableModel, frame: Any, top: int = DEFAULT_TOP) -> pl.DataFrame:
+    """The columns that `predict --explain` adds: each row's `top` largest contributions."""
+    table, values = _read(model, frame, top)
+    return pl.DataFrame(largest_contributions(model, table, values, model.outputs(values), top))
+
+
+def check_explainable(model: TableModel, top: int) -> list[str]:
+    """Refuse a model that has no linear score. Returns what the user should know of one that has."""
+    checked_count("--top", top)
+    if not model.family.has_coefficients:
+        linear = choices([each.name for each in FAMILIES if each.has_coefficients])
+        raise UserError(
+            f"--explain needs a linear model, and this one is {model.family.name}. "
+            f"Leave it out, or fit with --model {linear}."
+        )
+    has_indicators = len(model.references) or any(len(e.terms) > 1 for e in model.encoders)
+    if _stored_means(model) is not None or not has_indicators:
+        return []
+    return [
+        "This model does not hold its levels' shares of the training rows, so contributions are "
+        "measured from a row with mean numbers, reference levels and no missing cell."
+    ]
+
+
+def largest_contributions(
+    model: TableModel, table: Table, values: Values, outputs: np.ndarray, top: int
+) -> dict[str, pl.Series]:
+    """score, baseline, then column_i, value_i and contribution_i for each rank, and the rest."""
+    names = [encoder.name for encoder in model.encoders]
+    top, rows = min(top, len(names)), len(outputs)
+    score, baseline, rest = np.empty((3, rows))
+    chosen, sizes = np.empty((top, rows), np.int64), np.empty((top, rows))
+    step = _BLOCK_CELLS // (len(names) + len(model.products.kept if model.products else ())) + 1
+    for start in range(0, rows, step):
+        block = slice(start, start + step)
+        part = {name: column[block] for name, column in values.items()}
+        _, baseline[block], amounts = _contributions(model, part, outputs[block])
+        score[block] = baseline[block] + amounts.sum(axis=1)
+        for rank, (at, size) in enumerate(_take_largest(amounts, top)):
+            chosen[rank, block], sizes[rank, block] = at, size
+        rest[block] = amounts.sum(axis=1)
+    cells = pl.concat([table.columns[name].cast(pl.String) for name in names], rechunk=False)
+    columns = {"score": pl.Series(score), "baseline": pl.Series(baseline)}
+    for rank, (at, size) in enumerate(zip(chosen, sizes, strict=True), 1):
+        columns[f"column_{rank}"] = pl.Series(names).gather(at)
+        columns[f"value_{rank}"] = cells.gather(at * rows + np.arange(rows))
+        columns[f"contribution_{rank}"] = pl.Series(size)
+    return columns | {"other_contributions": pl.Series(rest)}
+
+
+def _take_largest(amounts: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each row's largest in size, then its next, and so on. Those taken are left as zeros."""
+    sizes, rows = abs(amounts), np.arange(len(amounts))
+    for _ in range(count):
+        at = sizes.argmax(axis=1)
+        yield at, amounts[rows, at] + 0.0  # Never −0.
+        sizes[rows, at], amounts[rows, at] = -1, 0
+
+
+def _contributions(model: TableModel, values: Values, outputs: np.ndarray) -> Contributions:
+    weights, explained = score_weights(model), np.zeros(len(outputs), np.intp)
+    if len(weights) > 1:
+        # Only differences between scores matter, so the predicted class is set against their mean.
+        weights, explained = weights - weights.mean(axis=0), model.decide(outputs)
+    stored = _stored_means(model)
+    means = np.append(1, np.zeros(weights.shape[1] - 1) if stored is None else stored)
+    amounts = np.empty((len(model.encoders), len(outputs)))
+    for amount, (encoder, span) in zip(amounts, spans(model), strict=True):
+        amount[:] = -(weights[:, span] @ means[span])[explained]
+        for term, value in encoder.entries(values[encoder.name]):
+            amount += weights[explained, span.start + term] * value
+    names = [encoder.name for encoder in model.encoders]
+    if products := model.products:
+        span = slice(-len(products.kept), None)
+        terms = (products.columns(values) - means[span]) * weights[explained, span]
+        shares = product_powers(products) > 0
+        factors = [names.index(factor.name) for factor in products.factors]
+        amounts[factors] += (terms @ (shares / shares.sum(axis=1, keepdims=True))).T
+    return Contributions(names, (weights @ means)[explained], np.ascontiguousarray(amounts.T))
+
+
+def _stored_means(model: TableModel) -> np.ndarray | None:
+    return getattr(model, "term_means", None)
+
+
+def _read(model: TableModel, frame: Any, top: int = DEFAULT_TOP) -> tuple[Table, Values]:
+    notes = check_explainable(model, top)
+    table = model.align(from_frame(frame))
+    readings = model.read(table, ReadOptions())
+    for message in notes + readings.warnings:
+        warnings.warn(message, stacklevel=3)
+    return table, readings.values
