@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from clearfit.tables import ReadOptions, infer_columns
-from clearfit.tables.delimited import parse_delimited
+from clearfit.tables.formats import delimited
 
 
 def parse(text, known=()):
-    return parse_delimited(text, "t.csv", ReadOptions(), known)
+    return delimited.read(text.encode(), "t.csv", ReadOptions(), known)
 
 
 def read_x(cells, **options):

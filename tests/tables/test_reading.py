@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from clearfit.errors import UserError
 from clearfit.tables import ReadOptions, distinct_names, read_table
-from clearfit.tables.delimited import parse_delimited
+from clearfit.tables.formats import delimited
 
 HEADER = "age,city,score,won\n"
 BODY = "31,Oslo,1.5,yes\n45,Rome,2.25,no\n27,Oslo,0.5,no\n52,Rome,3.5,yes\n"
@@ -15,7 +15,7 @@ CLEAN = HEADER + BODY
 
 
 def parse(text, known=(), **options):
-    return parse_delimited(text, "t.csv", ReadOptions(**options), known)
+    return delimited.read(text.encode(), "t.csv", ReadOptions(**options), known)
 
 
 def cells(table):

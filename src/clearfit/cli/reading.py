@@ -19,6 +19,13 @@ def _flag(text: str, *names: str, **settings: Any) -> Any:
 
 
 def reading_flags(
+    file_type: Annotated[
+        Literal["text", "excel", "parquet", "jsonl", "arff", "svmlight"] | None,
+        _flag("text, excel, parquet, jsonl, arff or svmlight.", metavar="TYPE"),
+    ] = None,
+    sheet: Annotated[
+        str | None, _flag("A workbook's sheet, by name or from 1.", metavar="NAME")
+    ] = None,
     encoding: Annotated[str | None, _flag("Such as utf-8, gbk or cp1252.", metavar="NAME")] = None,
     separator: Annotated[
         str | None,

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from clearfit.errors import UserError, counted, listed, quoted
+from clearfit._text import count_of, list_of
+from clearfit.errors import UserError, quoted
 from clearfit.tables.conventions import Conventions, sample_of
 from clearfit.tables.dates import has_short_year, parse_dates, parse_serials
 from clearfit.tables.labels import encode_labels
+from clearfit.tables.notes import say
 from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers, units_of
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table
@@ -52,7 +54,7 @@ class Readings:
             tuple(reading.column for reading in readings),
             {each.column.name: each.values for each in readings if each.column.kind != "ignored"},
             [
-                f"Column {quoted(reading.column.name)}: {warning}"
+                say("in_column", name=quoted(reading.column.name), warning=warning)
                 for reading in readings
                 for warning in reading.warnings
             ],
@@ -73,17 +75,18 @@ def _read_as(stored: Column, conventions: Conventions) -> Reading:
         return Reading(stored, codes)
     reading = (read_numbers if stored.kind == "number" else read_dates)(stored, conventions)
     unread = unread_cells(cells, reading.values)
-    if unread.sum() > np.isfinite(reading.values).sum():
+    if unread.any() and unread.sum() > np.isfinite(reading.values).sum():
         raise UserError(
             f"{table.name}, column {quoted(stored.name)}: the model needs a {stored.kind}, but "
             f"found {table.cite(stored.name, unread)}. Correct the cell, or leave it blank."
         )
     if reading.column.percent != stored.percent and cells.count():
-        had = "had" if stored.percent else "did not have"
-        reading.warnings.append(f"the training file {had} % signs here. 45% is read as 45.")
+        reading.warnings.append(
+            say("column.had_percent" if stored.percent else "column.had_no_percent")
+        )
     if stored.date_order and reading.column.date_order != stored.date_order:
         order = reading.column.date_order
-        reading.warnings.append(f"dates are {order} here, but were {stored.date_order} before.")
+        reading.warnings.append(say("column.date_order", order=order, before=stored.date_order))
     return reading
 
 
@@ -91,19 +94,19 @@ def read_numbers(column: Column, conventions: Conventions) -> Reading:
     """Read a column as numbers, noting how they are written."""
     cells = conventions.table.columns[column.name]
     decimal = conventions.decimal(column.name, column.decimal)
-    values = parse_numbers(cells, decimal)
     doubtful = None if column.decimal else conventions.doubtful_point(column.name)
-    units = _units(cells, values)
-    column = replace(column, decimal=decimal, percent="%" in units)
-    reading = _reading(column, values, conventions.table)
+    plain = conventions.plain.get(column.name)
+    if plain and (decimal == "point" or not plain.has_point):
+        reading, units = Reading(replace(column, decimal=decimal, percent=False), plain.values), []
+    else:
+        values = parse_numbers(cells, decimal)
+        units = _units(cells, values)
+        column = replace(column, decimal=decimal, percent="%" in units)
+        reading = _reading(column, values, conventions.table)
     if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
-        signs = listed(unit or "none" for unit in units)
-        reading.warnings.append(f"its numbers have different signs ({signs}), all ignored.")
+        reading.warnings.append(say("column.signs", signs=list_of(u or "none" for u in units)))
     if doubtful:
-        reading.warnings.append(
-            f"the point in {quoted(doubtful)} was read as a decimal point. "
-            "If it marks thousands, give --decimal comma."
-        )
+        reading.warnings.append(say("column.point", cell=quoted(doubtful)))
     return reading
 
 
@@ -118,10 +121,8 @@ def read_dates(column: Column, conventions: Conventions) -> Reading:
     guessed = not (conventions.options.date_order or column.date_order)
     if guessed and (short := (has_short_year(cells) & values.is_not_null()).to_numpy()).any():
         day = np.datetime64(int(reading.values[short.argmax()] // 1), "D")
-        reading.warnings.append(
-            f"read {conventions.table.cite(column.name, short)} as {day}. "
-            "If the year comes first, give --date-order ymd."
-        )
+        cell = conventions.table.cite(column.name, short)
+        reading.warnings.append(say("column.short_year", cell=cell, day=str(day)))
     return reading
 
 
@@ -143,8 +144,6 @@ def _units(cells: pl.Series, values: pl.Series) -> list[str]:
 def _reading(column: Column, parsed: pl.Series, table: Table) -> Reading:
     reading = Reading(column, parsed.to_numpy())
     if (unread := unread_cells(table.columns[column.name], reading.values)).any():
-        reading.warnings.append(
-            f"{counted(unread.sum(), 'cell')} that held no {column.kind} counted as missing, "
-            f"first {table.cite(column.name, unread)}."
-        )
+        count, cell = count_of(unread.sum(), "cell"), table.cite(column.name, unread)
+        reading.warnings.append(say(f"column.no_{column.kind}", cells=count, cell=cell))
     return reading

@@ -6,11 +6,12 @@ If none of them settles it, the user is asked.
 
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError, quoted
 from clearfit.tables.dates import possible_orders
-from clearfit.tables.numbers import DecimalVotes, decimal_votes
+from clearfit.tables.numbers import DecimalVotes, Plain, decimal_votes, plain_columns
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table
 
@@ -19,6 +20,9 @@ _SAMPLE_SIZE = 2000
 
 def sample_of(cells: pl.Series) -> pl.Series:
     """Cells from all over a column, few enough to try in several ways."""
+    # Thinning first saves copying a long column, unless it is mostly blank.
+    if 2 * cells.null_count() < len(cells) > 100 * _SAMPLE_SIZE:
+        cells = cells.gather(np.linspace(0, len(cells) - 1, 10 * _SAMPLE_SIZE, dtype=np.int64))
     filled = cells.drop_nulls()
     return filled.gather_every(len(filled) // _SAMPLE_SIZE + 1)
 
@@ -30,17 +34,16 @@ class Conventions:
         self.table, self.options = table, options
 
     @cached_property
+    def plain(self) -> dict[str, Plain]:
+        """The columns of text that need no more than a cast."""
+        return plain_columns(self.table.columns)
+
+    @cached_property
     def _votes(self) -> dict[str, DecimalVotes]:
-        texts = {
-            name: cells for name, cells in self.table.columns.items() if cells.dtype == pl.String
-        }
-        # One query for all columns, which is much quicker than one each in a wide table.
-        frame = pl.DataFrame({str(at): cells for at, cells in enumerate(texts.values())})
-        marked = frame.select(pl.all().str.contains_any(list(".,，．")).any())
         return {
             name: decimal_votes(sample_of(cells))
-            for (name, cells), has_mark in zip(texts.items(), marked, strict=True)
-            if has_mark.item()
+            for name, cells in self.table.columns.items()
+            if cells.dtype == pl.String and (name not in self.plain or self.plain[name].has_point)
         }
 
     @cached_property

@@ -4,16 +4,20 @@ import glob
 import sys
 from collections.abc import Collection
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
-import chardet
 import numpy as np
 import polars as pl
 
-from clearfit.errors import UserError, quoted
-from clearfit.tables.delimited import parse_delimited
+from clearfit.errors import UserError, listed, quoted
+from clearfit.tables.decoding import to_utf8
+from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_type
+from clearfit.tables.formats.typed import typed_column
+from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table, match_names
+from clearfit.tables.unpacking import unpack
 
 
 def find_files(source: str) -> list[Path]:
@@ -33,54 +37,77 @@ def find_files(source: str) -> list[Path]:
 
 
 def read_table(source: str, options: ReadOptions, known: Collection[str] = ()) -> Table:
-    """Read delimited text. `known` holds names that a header would have, if they are known."""
+    """Read a table. `known` holds names that a header would have, if they are known."""
     if source == "-":
         return _read(sys.stdin.buffer.read(), "standard input", options, known)
     tables: list[Table] = []
     for path in find_files(source):
         tables.append(_read(path.read_bytes(), str(path), options, known))
         known = known or tables[0].columns.keys()
-    return tables[0] if len(tables) == 1 else _stack(source, tables)
+    return tables[0] if len(tables) == 1 else _stack(source, tables, options.decimal)
 
 
 def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
-    encoding = options.encoding or _detect_encoding(data)
-    if encoding is None:
-        raise UserError(
-            f"{name} is not a text file. Save it as CSV, or name its encoding with --encoding."
-        )
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise UserError(f"--encoding {quoted(encoding)} is unknown. Try utf-8 or gbk.") from None
-    except UnicodeError:
-        raise UserError(
-            f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
-        ) from None
-    table = replace(parse_delimited(text, name, options, known), encoding=encoding.lower())
-    if options.encoding or table.encoding.startswith(("utf", "ascii")):
-        return table
-    guess = f"{name}: the encoding was guessed as {table.encoding} (--encoding changes it)."
-    return replace(table, notes=(guess, *table.notes))
+    if options.file_type not in (None, *READERS):
+        raise UserError(f"There is no file type {quoted(options.file_type)}: {listed(READERS)}.")
+    data, notes = unpack(data, name)
+    file_type, encoding = options.file_type or binary_type(data), ""
+    if file_type not in BINARY_TYPES:
+        data, encoding = to_utf8(data, name, options.encoding)
+        if not (options.encoding or encoding.startswith(("utf", "ascii"))):
+            notes.append(say("file.encoding", encoding=encoding))
+    file_type = file_type or text_type(data)
+    if options.sheet is not None and file_type != "excel" and not known:
+        raise UserError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")
+    # Imported on demand, since some readers' libraries are slow to load.
+    reader = import_module(f"clearfit.tables.formats.{READERS[file_type]}")
+    table = reader.read(data, name, options, known)
+    if not (len(table) and table.columns):
+        raise UserError(f"{name} has no data rows.")
+    every_note = about_file(name, *notes) + table.notes
+    return replace(table, file_type=file_type, encoding=encoding, notes=every_note)
 
 
-def _detect_encoding(data: bytes) -> str | None:
-    # All of the file, as its first accent may come late, and no DOS or mainframe code pages.
-    era = chardet.EncodingEra.MODERN_WEB
-    return chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)["encoding"]
-
-
-def _stack(source: str, tables: list[Table]) -> Table:
+def _stack(source: str, tables: list[Table], decimal: str | None) -> Table:
+    tables = _with_every_key(tables)
     first = tables[0]
     pieces = [_columns_like(first, table) for table in tables]
     return replace(
         first,
         name=source,
-        columns={name: pl.concat([piece[name] for piece in pieces]) for name in first.columns},
+        columns={
+            name: _joined([piece[name] for piece in pieces], decimal) for name in first.columns
+        },
         lines=np.concatenate([table.lines for table in tables]),
         parts=tuple((table.name, len(table)) for table in tables),
         notes=tuple(note for table in tables for note in table.notes),
     )
+
+
+def _with_every_key(tables: list[Table]) -> list[Table]:
+    """In these types a column that a part never names is missing there, or zero."""
+    types = {table.file_type for table in tables}
+    if types not in ({"jsonl"}, {"svmlight"}):
+        return tables
+    names = list(dict.fromkeys(name for table in tables for name in table.columns))
+    fill = 0 if types == {"svmlight"} else None
+    if fill == 0:
+        names.sort(key=lambda name: (name == "label", len(name), name))
+    filled = []
+    for table in tables:
+        absent = pl.repeat(fill, len(table), dtype=pl.Int64, eager=True).alias("")
+        columns = {name: table.columns.get(name, absent) for name in names}
+        filled.append(replace(table, columns=columns))
+    return filled
+
+
+def _joined(pieces: list[pl.Series], decimal: str | None) -> pl.Series:
+    """One column from its parts, which may have stored it in different types."""
+    if len({piece.dtype for piece in pieces}) == 1:
+        return pl.concat(pieces)
+    cells = pl.concat([piece.cast(pl.String) for piece in pieces])
+    is_number = np.repeat([piece.dtype.is_numeric() for piece in pieces], list(map(len, pieces)))
+    return typed_column(cells, pl.Series(is_number), decimal)
 
 
 def _columns_like(first: Table, table: Table) -> dict[str, pl.Series]:

@@ -1,6 +1,6 @@
 """A pandas or Polars frame, a dict of columns, or an array, as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from clearfit.tables.table import Table, header_names, trimmed
 def from_frame(frame: Any, name: str = "The frame") -> Table:
     """Take a frame's columns without changing it. An array's columns go by position."""
     if isinstance(frame, pl.DataFrame):
-        frame = frame.to_dict()
+        frame = dict(pair for column in frame for pair in _unnested(column.name, column))
     if hasattr(frame, "items"):
         pairs = list(frame.items())
     elif (array := np.asarray(frame, dtype=getattr(frame, "dtype", object))).ndim == 2:
@@ -31,13 +31,33 @@ def from_frame(frame: Any, name: str = "The frame") -> Table:
     return Table(name, dict(zip(names, columns, strict=True)), rows, has_header=named)
 
 
+def _unnested(name: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+    if column.dtype != pl.Struct:
+        yield name, column
+        return
+    for field in column.struct.unnest():
+        yield from _unnested(f"{name}.{field.name}", field)
+
+
 def _cells(column: Any) -> pl.Series:
     cells = (column if isinstance(column, pl.Series) else _to_polars(column)).alias("")
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_microseconds() / 1e6
+    elif cells.dtype.is_decimal() and getattr(cells.dtype, "scale", 0):
+        cells = cells.cast(pl.Float64)
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        cells = pl.Series([_text(cell) for cell in cells.to_list()], dtype=pl.String)
     if cells.dtype.is_float():
         return cells.fill_nan(None)
     if cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return cells
     return pl.select(trimmed(pl.lit(cells.cast(pl.String)))).to_series().alias("")
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None else str(cell)
 
 
 def _to_polars(column: Any) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ from clearfit.tables.columns import (
 from clearfit.tables.conventions import Conventions, sample_of
 from clearfit.tables.dates import parse_dates, parse_serials
 from clearfit.tables.labels import encode_labels, find_levels
-from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers
+from clearfit.tables.notes import say
+from clearfit.tables.numbers import has_leading_zero, is_blank, parse_numbers
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table
 
@@ -29,8 +31,9 @@ _SUSPECT_SHARE = 0.3
 _MERGES_SHOWN = 20
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])date($|[\W_]))|[a-z]Date$|日期")
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|key|index|row|row_?number|unnamed: 0)\.?$|^id[\W_])"
-    r"|[a-z](ID|Id)$|(编号|序号|学号|工号|账号|单号|[^\x00-\x7f](?i:id))$"
+    r"(?i:(^|[\W_])(id|no|nr|key|index|row|row_?number|unnamed: 0|"
+    r"phone|(phone|account|customer|order|serial)[ _]?number)\.?$|^id[\W_])"
+    r"|[a-z](ID|Id)$|(编号|序号|学号|工号|账号|单号|卡号|证号|手机号|号码|[^\x00-\x7f](?i:id))$"
 )
 
 
@@ -60,37 +63,52 @@ def _ignored(name: str, reason: str, warnings: list[str] | None = None) -> Readi
 def _guess(name: str, conventions: Conventions) -> Reading:
     table = conventions.table
     cells = table.columns[name]
-    sample = sample_of(cells)
-    if cells.dtype == pl.Boolean:
+    if cells.dtype == pl.Boolean or name in table.nominal:
         return _read_categories(name, conventions)
-    if cells.dtype.is_temporal() or _are_numbered_days(name, sample):
+    if cells.dtype.is_temporal() or _are_numbered_days(name, cells):
         return read_dates(Column(name, "date"), conventions)
-    doubts = []
-    if plain_numbers(sample).has_nulls():
-        sample = sample.filter(~is_blank(sample))
-        numbers = max(parse_numbers(sample, decimal).count() for decimal in ("point", "comma"))
-    else:
-        numbers = len(sample)
+    if (plain := conventions.plain.get(name)) and not plain.is_padded:
+        return read_numbers(Column(name, "number"), conventions)
+    sample = sample_of(cells)
+    sample = sample.filter(~is_blank(sample))
+    numbers, dates = _count_values(sample)
+    doubts: list[str] = []
     if _are_most(numbers, len(sample)):
         if not (padded := _has_leading_zero(cells)).any():
             return read_numbers(Column(name, "number"), conventions)
-        doubts = [f"read as text for its leading zeros, as in {table.cite(name, padded)}."]
-    elif _are_most(max(parse_dates(sample, o).count() for o in ("dmy", "mdy")), len(sample)):
+        doubts = [say("column.leading_zeros", cell=table.cite(name, padded))]
+    elif _are_most(dates, len(sample)):
         return read_dates(Column(name, "date"), conventions)
     elif numbers >= _SUSPECT_SHARE * len(sample):
         words = unread_cells(cells, parse_numbers(cells, conventions.decimal(name)).to_numpy())
-        doubts = [f"read as text, since many cells are no number, like {table.cite(name, words)}."]
-    reason = _too_varied(cells)
+        doubts = [say("column.many_words", cell=table.cite(name, words))]
+    elif dates >= _SUSPECT_SHARE * len(sample):
+        days = parse_dates(cells, "dmy").fill_null(parse_dates(cells, "mdy")).to_numpy()
+        doubts = [say("column.many_non_dates", cell=table.cite(name, unread_cells(cells, days)))]
+    reason = _too_varied(cells, sample)
     reading = _ignored(name, reason) if reason else _read_categories(name, conventions)
-    reading.warnings.extend(f"{doubt} --numeric reads it as numbers." for doubt in doubts)
+    reading.warnings.extend(doubts)
     return reading
 
 
-def _are_numbered_days(name: str, sample: pl.Series) -> bool:
+def _count_values(sample: pl.Series) -> tuple[int, int]:
+    """How many cells are numbers and, unless most are, how many are dates."""
+    if sample.dtype == pl.String and not sample.str.contains(r"\d").any():
+        return 0, 0
+    numbers = max(parse_numbers(sample, decimal).count() for decimal in ("point", "comma"))
+    if _are_most(numbers, len(sample)):
+        return numbers, 0
+    return numbers, max(parse_dates(sample, order).count() for order in ("dmy", "mdy"))
+
+
+def _are_numbered_days(name: str, cells: pl.Series) -> bool:
     """Whether a column that is named as dates holds 20240131, or a spreadsheet's 45322."""
-    if not _DATE_NAME.search(name) or sample.is_empty():
+    if not _DATE_NAME.search(name):
         return False
-    return not parse_dates(sample, "ymd").fill_null(parse_serials(sample)).has_nulls()
+    sample = sample_of(cells)
+    sample = sample.filter(~is_blank(sample))
+    days = parse_dates(sample, "ymd").fill_null(parse_serials(sample)) if len(sample) else sample
+    return len(sample) > 0 and _are_most(days.count(), len(sample))
 
 
 def _are_most(good: int, total: int) -> bool:
@@ -100,12 +118,15 @@ def _are_most(good: int, total: int) -> bool:
 def _has_leading_zero(cells: pl.Series) -> np.ndarray:
     if cells.dtype != pl.String:
         return np.zeros(len(cells), dtype=bool)
-    return cells.str.contains(r"^0[0-9]+$").fill_null(False).to_numpy()
+    return pl.select(has_leading_zero(pl.lit(cells))).to_series().fill_null(False).to_numpy()
 
 
-def _too_varied(cells: pl.Series) -> str:
+def _too_varied(cells: pl.Series, sample: pl.Series) -> str:
     """Why a text column cannot be categories: most of its values occur once."""
+    if len(sample) > 1000 and sample.n_unique() < 50:
+        return ""  # Clear without counting the whole of a long column.
     filled = cells.drop_nulls()
+    filled = filled.filter(~is_blank(filled))
     distinct = filled.n_unique()
     if distinct < max(8, 0.9 * len(filled)) and distinct < max(50, 0.5 * len(filled)):
         return ""
@@ -118,16 +139,20 @@ def _read_categories(name: str, conventions: Conventions) -> Reading:
     levels, merged = find_levels(cells, exact)
     reading = Reading(Column(name, "category", levels=levels), encode_labels(cells, levels, exact))
     if merged:
-        merges = [f"{quoted(old)} as {quoted(new)}" for old, new in merged.items()]
+        merges = [
+            say("column.merge", old=quoted(old), new=quoted(new)) for old, new in merged.items()
+        ]
         if len(merges) > _MERGES_SHOWN:
-            merges[_MERGES_SHOWN:] = [f"{len(merges) - _MERGES_SHOWN:,} more"]
-        reading.warnings.append(f"read {', '.join(merges)}. --exact-labels keeps them apart.")
+            merges[_MERGES_SHOWN:] = [say("column.more_merges", count=len(merges) - _MERGES_SHOWN)]
+        listing = reduce(lambda a, b: say("column.merges", earlier=a, last=b), merges)
+        reading.warnings.append(say("column.merged", merges=listing))
     return reading
 
 
 def _uselessness(reading: Reading, table: Table) -> str:
     values = reading.values
-    filled = values[values >= 0 if reading.column.kind == "category" else ~np.isnan(values)]
+    absent = values < 0 if reading.column.kind == "category" else np.isnan(values)
+    filled = values[~absent] if absent.any() else values
     if not len(filled):
         return "empty"
     if len(filled) == len(values) and filled.min() == filled.max():

@@ -129,4 +129,5 @@ def encode_labels(cells: pl.Series, levels: Sequence[str], exact: bool) -> np.nd
     codes = pl.Series(list(map(_level_finder(levels, exact), spellings)), dtype=pl.Int32)
     if spellings.is_empty():
         return np.full(len(cells), MISSING, dtype=np.int32)
-    return cells.replace_strict(spellings, codes, default=MISSING).to_numpy()
+    positions = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.append(codes.to_numpy(), np.int32(MISSING))[positions.to_numpy()]

@@ -8,13 +8,15 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from clearfit.tables.numbers import NO_NUMBER
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.separators import Record, usual_width
 from clearfit.tables.table import name_key
 
+# How many rows are looked at.
+HEAD_ROWS = 200
 # How many rows may come before the header.
 _MAX_PREAMBLE = 80
 # This many numbers seldom rise in order by chance. As names, they are wavelengths or times.
@@ -31,6 +33,7 @@ class Layout:
     width: int
     first_line: int  # Where the data starts, from 0.
     skipped: list[Record]  # Titles above the table, and units below its header.
+    is_doubtful: bool = False  # Whether a row of mostly numbers was guessed to be the header.
 
 
 def is_value(cell: str) -> bool:
@@ -128,9 +131,39 @@ def find_layout(records: list[Record], options: ReadOptions, known: Collection[s
     header, below = records[at], records[at + 1 :]
     has_units = len(below) > 2 and options.skip is None and evidence.is_units(below[0].cells)
     units, data = below[:has_units], below[has_units:]
-    names = _with_row_names(header.cells, data)
+    names = header.cells
+    if units and _names_gaps(names, units[0].cells):
+        names = _joined_header(names, units[0].cells)
+    elif at and _is_group_row(records[at - 1], header):
+        names = _joined_header(records[at - 1].cells, names)
+    names = _with_row_names(names, data)
     first_line = data[0].line if data else header.line + 1 + "".join(names).count("\n")
-    return Layout(names, len(names), first_line, records[:at] + units)
+    is_doubtful = (
+        options.header is None and not known and 2 * sum(map(is_value, names)) > len(names)
+    )
+    return Layout(names, len(names), first_line, records[:at] + units, is_doubtful)
+
+
+def _names_gaps(header: list[str], below: list[str]) -> bool:
+    """Whether the row below names columns that the header leaves blank, as merged cells do."""
+    pairs = zip(header[1:], below[1:], strict=False)
+    return len(header) == len(below) and any(low and not high for high, low in pairs)
+
+
+def _is_group_row(above: Record, header: Record) -> bool:
+    cells = list(filter(None, above.cells))
+    fits = above.line == header.line - 1 and len(above.cells) == len(header.cells)
+    return fits and len(cells) > 1 and not any(cell.endswith((":", "：")) for cell in cells)
+
+
+def _joined_header(upper: list[str], lower: list[str]) -> list[str]:
+    """Names from two rows. A blank takes the cell above it, and a repeat takes its group too."""
+    groups = accumulate(upper, lambda group, cell: cell or group)
+    counts = Counter(lower)
+    return [
+        f"{group} {low}".strip() if low and counts[low] > 1 else low or high
+        for high, low, group in zip(upper, lower, groups, strict=True)
+    ]
 
 
 def _find_header(top: list[Record], evidence: _Evidence, known: Collection[str]) -> int | None:

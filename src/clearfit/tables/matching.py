@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from clearfit._text import list_of
 from clearfit.errors import UserError, counted, listed
 from clearfit.tables.columns import Column
+from clearfit.tables.notes import about_file, say
 from clearfit.tables.table import Table, match_names
 
 
@@ -38,7 +40,7 @@ def _by_position(
             padded = cells + [blank] * (len(order) - len(cells))
             notes = table.notes
             if had_header or table.has_header:
-                notes += (f"{table.name}: columns were matched by position, to {listed(order)}.",)
+                notes += about_file(table.name, say("file.by_position", names=list_of(order)))
             return replace(table, columns=dict(zip(order, padded, strict=True)), notes=notes)
     remedy = f" Add a header that names {listed(needed)}." if had_header else ""
     raise UserError(

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 # In lower case. Missing in any column:
@@ -36,6 +37,45 @@ def plain_numbers(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     finite = numbers.abs() < _LARGEST
     return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+
+
+class Plain(NamedTuple):
+    """A column whose every cell is blank, or a number as a program would write it."""
+
+    values: np.ndarray
+    has_point: bool  # Whether it is text that a decimal comma would read otherwise.
+    is_padded: bool  # Whether a cell has leading zeros.
+
+
+def plain_columns(columns: dict[str, pl.Series]) -> dict[str, Plain]:
+    """Find and read such columns in a few queries, so that Polars works on many at once."""
+    names = [name for name, cells in columns.items() if cells.dtype == pl.String]
+    frame = pl.DataFrame({str(at): columns[name] for at, name in enumerate(names)})
+    # Words show in the first rows, which spares reading the rest of their columns.
+    head = frame.head(100)
+    pairs = zip(head, head.cast(pl.Float64, strict=False), strict=True)
+    frame = frame.select(text.name for text, cast in pairs if text.count() == cast.count())
+    plain = {}
+    for cells, numbers in zip(frame, frame.cast(pl.Float64, strict=False), strict=True):
+        values = numbers.to_numpy()
+        if np.count_nonzero(np.abs(values) < _LARGEST) == cells.count():
+            plain[names[int(cells.name)]] = _describe(cells, values)
+    return plain
+
+
+def _describe(cells: pl.Series, values: np.ndarray) -> Plain:
+    whole = values == np.rint(values)
+    has_fraction = np.count_nonzero(whole) < cells.count()
+    if not has_fraction and cells.str.len_bytes().max() == 1:
+        return Plain(values, False, False)
+    # Only whole numbers can be padded codes, and a column of measurements has few.
+    wholes = cells.filter(pl.Series(whole)) if has_fraction else cells
+    is_padded = pl.select(has_leading_zero(pl.lit(wholes)).any()).item()
+    return Plain(values, has_fraction or cells.str.contains(".", literal=True).any(), is_padded)
+
+
+def has_leading_zero(cells: pl.Expr) -> pl.Expr:
+    return cells.str.contains(r"^0[0-9]+$")
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
@@ -76,6 +116,8 @@ def decimal_votes(cells: pl.Series) -> DecimalVotes:
     marked = cells.filter(cells.str.contains(r"\d[.,，．]\d")) if cells.dtype == pl.String else None
     if marked is None or marked.is_empty():
         return DecimalVotes(0, 0, None)
+    if not plain_numbers(marked).has_nulls() and not marked.str.contains(r"\.\d{3}(\D|$)").all():
+        return DecimalVotes(len(marked), 0, None)
     point, comma = (parse_numbers(marked, decimal) for decimal in _MARKS)
     doubtful = marked.filter(point != comma)
     only_point = int((point.is_not_null() & comma.is_null()).sum())

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class ReadOptions:
     """How a file is written. None means that it is worked out from the file."""
 
+    file_type: str | None = None  # "text", "excel", "parquet", "jsonl", "arff" or "svmlight"
+    sheet: str | None = None  # A name, or a number from 1.
     encoding: str | None = None
     separator: str | None = None  # A name such as "tab", or one character.
     header: bool | None = None

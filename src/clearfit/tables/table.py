@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError, listed, quoted
+from clearfit.tables.notes import say
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,27 @@ class Table:
     blank_tail: int = 0  # Unnamed empty columns that were cut from the right edge.
     parts: tuple[tuple[str, int], ...] = ()  # If read from several files: each, and its rows.
     notes: tuple[str, ...] = ()  # What was passed over in the file, to tell the user.
+    file_type: str = ""  # As in `ReadOptions`. Empty for a frame.
+    sheet: str = ""
+    nominal: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def place(self, row: int) -> str:
         """Say where a row is, as a user would look for it."""
-        place = f"{'line' if self.separator else 'row'} {self.lines[row]}"
+        unit = "line" if self.separator or self.file_type in ("jsonl", "svmlight") else "row"
+        place = say(f"place.{unit}", number=self.lines[row])
         if not self.parts:
             return place
         ends = np.cumsum([rows for _, rows in self.parts])
-        return f"{place} of {self.parts[np.searchsorted(ends, row, side='right')][0]}"
+        part = self.parts[np.searchsorted(ends, row, side="right")][0]
+        return say("place.in_part", place=place, part=part)
 
     def cite(self, column: str, where: np.ndarray) -> str:
         """Quote and place the first cell of a column for which `where` is true."""
         row = int(where.argmax())
-        return f"{quoted(self.columns[column][row])} at {self.place(row)}"
+        return say("place.cell", cell=quoted(self.columns[column][row]), place=self.place(row))
 
     def find(self, wanted: str) -> str:
         """Name the column that a user means by a name or by a number from 1."""
@@ -65,10 +71,18 @@ class Table:
         if not spellings:
             return self
         columns = {
-            name: cells.set(cells.cast(pl.String).is_in(spellings).fill_null(False), None)
+            name: cells.clone().scatter(_spelled(cells, spellings).arg_true(), None)
             for name, cells in self.columns.items()
         }
         return replace(self, columns=columns)
+
+
+def _spelled(cells: pl.Series, spellings: tuple[str, ...]) -> pl.Series:
+    """Which cells are one of these. A stored number has no spelling, so -999 finds -999.0."""
+    if cells.dtype.is_numeric():
+        numbers = pl.Series(spellings).cast(pl.Float64, strict=False).drop_nulls()
+        return cells.cast(pl.Float64).is_in(numbers.to_list())
+    return cells.cast(pl.String).is_in(spellings)
 
 
 def name_key(name: str) -> str:

@@ -1,0 +1,38 @@
+"""A file's type, from its content. Its name may say anything, and standard input has none."""
+
+import re
+
+from clearfit.tables.unpacking import ZIP_MARK
+
+# Type → its reader in `formats`.
+READERS = {
+    "text": "delimited",
+    "excel": "workbook",
+    "parquet": "parquet",
+    "jsonl": "jsonl",
+    "arff": "arff",
+    "svmlight": "svmlight",
+}
+BINARY_TYPES = ("excel", "parquet")
+_XLS_MARK = b"\xd0\xcf\x11\xe0"
+_HEAD_BYTES = 1_000_000
+_SVMLIGHT_ROW = re.compile(rb"[-+.\deE]+(\s+(qid|\d+):[-+.\w]+)*")
+
+
+def binary_type(data: bytes) -> str | None:
+    if data.startswith((*ZIP_MARK, _XLS_MARK)):
+        return "excel"
+    return "parquet" if data.startswith(b"PAR1\x15") or data[:4] == data[-4:] == b"PAR1" else None
+
+
+def text_type(text: bytes) -> str:
+    lines = [line for each in text[:_HEAD_BYTES].splitlines() if (line := each.strip())]
+    if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
+        return "jsonl"
+    if next((line for line in lines if line[:1] != b"%"), b"").lower().startswith(b"@relation"):
+        return "arff"
+    rows = [row for line in lines[:200] if (row := line.partition(b"#")[0].strip())][:20]
+    sparse = [row for row in rows if _SVMLIGHT_ROW.fullmatch(row)]
+    # A header would be the first row. One bad row further down is an error in svmlight.
+    is_sparse = sparse[:1] == rows[:1] and 2 * len(sparse) > len(rows)
+    return "svmlight" if is_sparse and any(b":" in row for row in sparse) else "text"

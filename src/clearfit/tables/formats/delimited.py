@@ -1,0 +1,178 @@
+"""Delimited text to cells. The layout comes from the first lines, and Polars parses the rest.
+
+The text stays UTF-8 bytes. A clean file is copied once and parsed once; every other pass over it
+waits for a sign, such as a quote or a short row, that it is needed.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from clearfit._text import count_of
+from clearfit.errors import UserError, counted
+from clearfit.tables.layout import HEAD_ROWS, find_layout
+from clearfit.tables.notes import about_file, say
+from clearfit.tables.options import ReadOptions
+from clearfit.tables.rows import Rows, tabulate
+from clearfit.tables.separators import Separator, guess_separator, named_separator
+from clearfit.tables.table import Table, trimmed
+
+_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
+_BLANK = re.compile(rb"\s*")
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Free text can pass the default.
+
+
+def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
+    """Cut UTF-8 text into a table, noting every line that is not taken as data."""
+    text = _plain_lines(text)
+    hint = _EXCEL_HINT.match(text)
+    skip = options.skip or int(bool(hint))
+    start = _line_offset(text, skip)
+    first_mark = next(_BLANK.finditer(text, start)).end()
+    head = text[start : _line_offset(text, HEAD_ROWS, first_mark)].decode()
+    chosen = options.separator or (hint[1].decode() if hint else None)
+    separator = named_separator(chosen) if chosen else guess_separator(head, known)
+    records = separator.records(head)
+    if not records:
+        raise UserError(f"{name} is empty{' after the skipped lines' if options.skip else ''}.")
+    layout = find_layout(records, options, known)
+    body = _body(text, _line_offset(text, layout.first_line, start), separator)
+    rows = _parse(body, separator.char, layout.width, skip + layout.first_line + 1, name)
+    doubts = _swallowed_note(body, rows, separator.char)
+    table, rows = tabulate(name, rows, layout, skip)
+    notes = about_file(name, *_check_widths(rows, layout.width - table.blank_tail, separator, name))
+    notes += about_file(name, *doubts)
+    return replace(table, separator=separator.name, notes=table.notes + notes)
+
+
+def _plain_lines(text: bytes) -> bytes:
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\0" in text:  # Padding and end marks come from old exports.
+        text = text.replace(b"\0", b"")
+    return text.rstrip(b"\x1a")
+
+
+def _line_offset(text: bytes, lines: int, offset: int = 0) -> int:
+    for _ in range(min(lines, len(text))):
+        offset = text.find(b"\n", offset) + 1 or len(text)
+    return offset
+
+
+def _body(text: bytes, start: int, separator: Separator) -> bytes:
+    """The data's lines after an empty one, which keeps Polars from seeing a compressed file."""
+    if separator.pattern:
+        text, start = separator.rewrite(text[start:].decode()).encode(), 0
+    return b"".join((b"\n", memoryview(text)[start:], b"" if text.endswith(b"\n") else b"\n"))
+
+
+def _whole(body: bytes) -> pl.Series:
+    return pl.Series([body]).cast(pl.String)
+
+
+def _parse(body: bytes, char: str, width: int, first_line: int, name: str) -> Rows:
+    has_quotes = b'"' in body
+    if has_quotes and not _is_strictly_quoted(body, char):
+        body = _requote(body[1:].decode(), char, first_line, name)
+    try:
+        cells = _cells(body, char, width, cut=False)
+        doubtful = cells.to_series(-1).is_null().to_numpy()  # Any other row is of full width.
+    except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):  # Some row is longer.
+        cells = _cells(body, char, width, cut=True)
+        doubtful = np.ones(cells.height, dtype=bool)
+    widths, overflows = _measure(body, char, width, doubtful)
+    lines = first_line + np.arange(cells.height)
+    if has_quotes and body.count(b"\n") - 1 > cells.height:  # Some quoted cells span lines.
+        breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n"))).to_series()
+        lines[1:] += breaks.cum_sum().to_numpy()[:-1]
+    if has_quotes or not body.isascii() or any(pad in body for pad in {32, 9} - {ord(char)}):
+        cells = cells.select(trimmed(pl.all()))
+    return Rows(cells, lines, widths, overflows)
+
+
+def _cells(body: bytes, char: str, width: int, *, cut: bool) -> pl.DataFrame:
+    return pl.read_csv(
+        body,
+        has_header=False,
+        separator=char,
+        schema={str(number): pl.String for number in range(width)},
+        truncate_ragged_lines=cut,
+        missing_columns="insert",
+        extra_columns="ignore" if cut else "raise",
+    )[1:]
+
+
+def _measure(
+    body: bytes, char: str, width: int, doubtful: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many cells each row has, and whether it overflows, which Polars does not report."""
+    widths, overflows = np.full(len(doubtful), width), np.zeros(len(doubtful), dtype=bool)
+    if doubtful.any():
+        whole = _whole(body)
+        if b'"' in body:  # With a NUL for each quoted cell, every separator left is a real one.
+            whole = whole.str.replace_all(r'(?:"[^"]*")+', "\0")
+        lines = whole.str.split("\n")[0][1:-1].filter(pl.Series(doubtful))
+        written, filled = (
+            each.str.count_matches(char, literal=True).to_numpy() + 1
+            for each in (lines, lines.str.strip_chars_end(char + " "))
+        )
+        widths[doubtful] = written * (lines.str.strip_chars(" ") != "").to_numpy()
+        overflows[doubtful] = filled > width
+    return widths, overflows
+
+
+def _is_strictly_quoted(body: bytes, char: str) -> bool:
+    end = f"\\x{ord(char):02x}\\n"
+    return _whole(body).str.contains(rf'\A(?:(?:(?:"[^"]*")+|[^"{end}]*)[{end}])*\z').item()
+
+
+def _requote(text: str, char: str, first_line: int, name: str) -> bytes:
+    """Rewrite padded quotes and marks like 5" in the strict form that Polars needs."""
+    end = "end"  # Arrives as a row of its own unless a quote is left open.
+    rows = list(csv.reader(io.StringIO(text + end), delimiter=char, skipinitialspace=True))
+    if (last := rows.pop()) != [end]:
+        line = first_line + text.count("\n") - last[-1].count("\n")
+        raise UserError(f'{name}, line {line}: a quote (") is never closed. Close or remove it.')
+    strict = io.StringIO()
+    csv.writer(strict, delimiter=char, lineterminator="\n").writerows([[], *rows])
+    return strict.getvalue().encode()
+
+
+def _check_widths(rows: Rows, width: int, separator: Separator, name: str) -> list[str]:
+    short = rows.widths < width
+    # Without a mark between cells, nothing says which cell a short row lacks.
+    wrong = rows.overflows | (short & separator.is_spacing)
+    if wrong.any():
+        at = wrong.argmax()
+        raise UserError(
+            f"{name}, line {rows.lines[at]}: {counted(rows.widths[at], 'cell')} where the table "
+            f"has {width}. Quote cells that hold the separator ({separator.name}), "
+            "or set --separator or --skip."
+        )
+    if not short.any():
+        return []
+    count, place = count_of(short.sum(), "row"), rows.place(short.argmax())
+    return [say("layout.short_rows", rows=count, width=width, place=place)]
+
+
+def _swallowed_note(body: bytes, rows: Rows, char: str) -> list[str]:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    if rows.cells.width == 1 or b'"' not in body:
+        return []
+    spans = np.diff(rows.lines, append=rows.lines[:1] + body.count(b"\n") - 1)
+    if not (spans > 1).any():
+        return []
+    lines = _whole(body).str.split("\n")[0][1:]
+    is_row = lines.str.count_matches(char, literal=True).to_numpy() >= rows.cells.width - 1
+    starts = rows.lines - rows.lines[0]
+    swallowed = (spans > 1) & (np.add.reduceat(is_row, starts, dtype=np.int64) == spans)
+    if not swallowed.any():
+        return []
+    at = swallowed.argmax()
+    return [say("layout.swallowed", first=rows.lines[at], last=rows.lines[at] + spans[at] - 1)]

@@ -1,0 +1,138 @@
+"""From the rows below a header to a table, for text and sheets alike.
+
+Every row that is not taken as data is noted.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from clearfit._text import count_of
+from clearfit.errors import UserError, quoted
+from clearfit.tables.layout import Layout, is_value
+from clearfit.tables.notes import about_file, say, tally
+from clearfit.tables.table import Table, header_names
+
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计|總計|合計)[:：]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Trimmed cells of text, and where each row was written."""
+
+    cells: pl.DataFrame
+    lines: np.ndarray
+    widths: np.ndarray  # Cells written on the line.
+    overflows: np.ndarray  # Whether the line holds anything beyond the table's width.
+    unit: str = "line"  # What a user calls one: "line" or "row".
+
+    def place(self, at: int | np.intp) -> str:
+        return say(f"place.{self.unit}", number=self.lines[at])
+
+    def used(self, layout: Layout) -> list[int]:
+        """The positions of the columns that have a name or a cell."""
+        pairs = zip(layout.header or [""] * layout.width, self.cells, strict=True)
+        used = [at for at, (name, column) in enumerate(pairs) if name or column.count()] or [0]
+        # Without names, an empty column holds the place of those after it.
+        return used if layout.header else list(range(used[-1] + 1))
+
+    def keep(self, where: np.ndarray) -> "Rows":
+        if where.all():
+            return self
+        end = int(where.sum())
+        cells = self.cells[:end] if where[:end].all() else self.cells.filter(pl.Series(where))
+        return Rows(cells, self.lines[where], self.widths[where], self.overflows[where], self.unit)
+
+
+def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, Rows]:
+    """The table, and the rows that it kept. The layout's lines count from below `skip` lines."""
+    notes = _top_notes(layout, skip, rows.unit)
+    for drop in (_drop_empty, _drop_repeated_headers, _drop_footer):
+        rows, dropped = drop(rows, layout)
+        notes += dropped
+    if not len(rows.lines):
+        raise UserError(f"{name} has no data rows. If its first row is data, give --no-header.")
+    used = rows.used(layout)
+    names = header_names(layout.header[at] if layout.header else "" for at in used)
+    columns = [rows.cells.to_series(at).alias("") for at in used]
+    if gaps := used[-1] + 1 - len(used):
+        notes.append(say("layout.empty_columns", columns=tally(gaps, "empty_column")))
+    table = Table(
+        name,
+        dict(zip(names, columns, strict=True)),
+        rows.lines,
+        has_header=layout.header is not None,
+        blank_tail=layout.width - 1 - used[-1],
+        notes=about_file(name, *notes),
+    )
+    return table, rows
+
+
+def _top_notes(layout: Layout, skip: int, unit: str) -> list[str]:
+    notes: list[str] = []
+    if layout.skipped:
+        line, cells = layout.skipped[0]
+        place = say(f"place.{unit}", number=skip + line + 1)
+        lines, text = count_of(len(layout.skipped), unit), quoted(" ".join(filter(None, cells)))
+        notes.append(say("layout.titles", lines=lines, place=place, text=text))
+    if layout.is_doubtful:
+        notes.append(say("layout.numbered_header"))
+    return notes
+
+
+def _rows_of(cells: pl.DataFrame, row: list[str]) -> np.ndarray:
+    """Which rows hold just these cells. Most tables are cleared by a column or two."""
+    same = np.ones(cells.height, dtype=bool)
+    for column, cell in zip(cells, row, strict=True):
+        same &= (column.eq_missing(cell) if cell else column.is_null()).to_numpy()
+        if not same.any():
+            break
+    return same
+
+
+def _drop_empty(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+    empty = _rows_of(rows.cells, [""] * layout.width) & ~rows.overflows
+    if layout.width == 1:
+        empty &= rows.widths == 0  # A lone "" is how a missing cell is written here.
+    if not empty.any() or not (inner := ~np.trim_zeros(~empty, "b")).any():
+        return rows.keep(~empty), []
+    count, place = tally(inner.sum(), "empty_row"), rows.place(inner.argmax())
+    return rows.keep(~empty), [say("layout.empty_rows", rows=count, place=place)]
+
+
+def _drop_repeated_headers(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+    if not layout.header or all(map(is_value, layout.header)):
+        return rows, []
+    if not (repeats := _rows_of(rows.cells, layout.header)).any():
+        return rows, []
+    count, place = tally(repeats.sum(), "repeated_header"), rows.place(repeats.argmax())
+    return rows.keep(~repeats), [say("layout.repeated_headers", headers=count, place=place)]
+
+
+def _drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+    end = len(rows.lines)
+    while end > 1 and _is_footer(rows, end - 1):
+        end -= 1
+    if end == len(rows.lines):
+        return rows, []
+    text = quoted(next(filter(None, rows.cells.row(end))))
+    note = say("layout.footer", place=rows.place(end), text=text)
+    return rows.keep(np.arange(len(rows.lines)) < end), [note]
+
+
+def _is_footer(rows: Rows, at: int) -> bool:
+    cells = rows.cells.row(at)
+    filled = list(filter(None, cells))
+    words = [cell for cell in filled if not is_value(cell)]
+    if len(words) != 1 or len(cells) == 1 or words[0] != filled[0]:
+        return False
+    if rows.widths[at] == 1:
+        return bool(rows.widths[0] > 1)
+    # A spreadsheet pads a remark to the table's width, so its wording or a gap must tell.
+    is_apart = rows.lines[at] > rows.lines[at - 1] + 1 and " " in words[0]
+    is_remark = len(filled) == 1 and len(cells) > 2 and (is_apart or re.search(": |：", words[0]))
+    if not (is_remark or _TOTAL.fullmatch(words[0])):
+        return False
+    return (rows.cells.to_series(cells.index(words[0])) == words[0]).sum() == 1

@@ -1,0 +1,72 @@
+"""Compressed files, known by their first bytes."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from clearfit._text import list_of
+from clearfit.errors import UserError, listed, quoted
+from clearfit.tables.notes import say
+
+MAX_UNPACKED = 10**9
+_STREAMS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+ZIP_MARK = (b"PK\x03\x04", b"PK\x05\x06")
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_LITTER = re.compile(r"/$|^__MACOSX/|(^|/)\.")
+_PAPERS = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|names(\.txt)?$|\.(md|pdf|docx?|html)$")
+# RuntimeError is how zipfile asks for a password, or refuses a method.
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def unpack(data: bytes, name: str) -> tuple[bytes, list[str]]:
+    """What a file holds, which is the file itself unless it is compressed, and notes."""
+    try:
+        for mark, opener in _STREAMS.items():
+            if re.match(mark, data):
+                with opener(io.BytesIO(data)) as file:
+                    data = file.read(MAX_UNPACKED + 1)
+                _check_size(len(data), name)
+        return _unzip(data, name) if data.startswith(ZIP_MARK) else (data, [])
+    except _DAMAGE:
+        raise UserError(
+            f"{name} cannot be unpacked: it is damaged, cut short or has a password. "
+            "Copy it again, or unpack it first."
+        ) from None
+
+
+def _unzip(data: bytes, name: str) -> tuple[bytes, list[str]]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # zipfile reads no further than the sizes that the archive declares.
+        _check_size(sum(member.file_size for member in archive.infolist()), name)
+        members = [member for member in archive.namelist() if not _LITTER.search(member)]
+        if _WORKBOOK_PARTS.intersection(members):
+            return data, []
+        tables = [member for member in members if not _PAPERS.search(member)] or members
+        if len(tables) != 1:
+            held = f"several files: {listed(tables)}" if tables else "no file"
+            raise UserError(f"{name} holds {held}. Unpack it and name one table.")
+        others = [member for member in members if member not in tables]
+        note = say("file.member", member=quoted(tables[0]), others=list_of(others))
+        content = archive.read(tables[0])
+    if content.startswith(ZIP_MARK):  # A zipped workbook unpacks once more.
+        with zipfile.ZipFile(io.BytesIO(content)) as inner:
+            _check_size(sum(member.file_size for member in inner.infolist()), name)
+    return content, [note] if others else []
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_UNPACKED:
+        raise UserError(
+            f"{name} unpacks to more than the limit of {MAX_UNPACKED / 1e9:g} GB. "
+            "Unpack it first, or save it as CSV."
+        )
