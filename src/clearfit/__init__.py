@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from clearfit.persistence import load, save
     from clearfit.svm.estimator import SVC
     from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
+    from clearfit.workflow.calls import fit
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "LogisticRegressionCV",
     "PolynomialRegression",
     "Ridge",
+    "fit",
     "load",
     "save",
 ]
@@ -53,6 +55,7 @@ _HOMES = {
     "PolynomialRegression": "clearfit.linear.least_squares.polynomial",
     "Ridge": "clearfit.linear.least_squares.estimators",
     "LogisticRegression": "clearfit.linear.logistic",
+    "fit": "clearfit.workflow.calls",
     "load": "clearfit.persistence",
     "save": "clearfit.persistence",
 }

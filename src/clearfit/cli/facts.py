@@ -15,10 +15,14 @@ def facts(result: FitResult) -> Facts:
     target = "quantity" if result.recipe.regression else "label"
     yield "Task", f"the target is taken as a {target} (--task changes it)"
     yield from result.recipe.facts(result)
+    if result.evaluation.threshold:
+        yield "Threshold", result.evaluation.threshold
 
 
 def _of_table(result: FitResult) -> Facts:
     table, model = result.table, result.model
+    if result.credit:
+        yield "Credit", result.credit
     size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
     if result.missing_cells:
         size += f", {counted(result.missing_cells, 'missing cell')}"
@@ -27,9 +31,13 @@ def _of_table(result: FitResult) -> Facts:
         header = "a header" if table.has_header else "no header"
         comma = ", decimal comma" if any(c.decimal == "comma" for c in model.columns) else ""
         yield "Format", f"{table.separator} separator, {header}, {table.encoding}{comma}"
+    special = (model.target, *result.roles.values())
     for kind, label in _KINDS.items():
-        if names := [c.name for c in model.columns if c.kind == kind and c.name != model.target]:
+        if names := [c.name for c in model.columns if c.kind == kind and c.name not in special]:
             yield label, listed(names, 4)
+    for role, name in result.roles.items():
+        total = f", {result.total_weight:,.10g} in all" if role == "weight" else ""
+        yield role.title(), quoted(name) + total
 
 
 def _of_target(result: FitResult) -> Facts:

@@ -21,6 +21,7 @@ from clearfit.cli.terminal import (
     flags.target_flags,
     flags.validation_flags,
     flags.output_flags,
+    flags.threshold_flags,
     flags.column_flags,
     reading_flags,
 )
@@ -78,16 +79,26 @@ def fit(
     from clearfit.cli.results import show_fit
     from clearfit.tables import ReadOptions
     from clearfit.workflow import FitOptions
+    from clearfit.workflow.outputs import ReportOptions, folder_for, write_all
     from clearfit.workflow.runs import run_fit
-    from clearfit.workflow.summary import summarise
 
-    options, reading = options_from(FitOptions, given), options_from(ReadOptions, given)
     with reporting_mistakes(), announcing_compilation():
-        result, folder = run_fit(data, test, out, options, reading, show_progress, show_note)
+        options, reading, report = (
+            options_from(each, given) for each in (FitOptions, ReadOptions, ReportOptions)
+        )
+        result, outcome = run_fit(
+            data, test, out, options, reading, report, show_progress, show_note
+        )
+        show_progress("Writing the results")
+        files = outcome.files()
+        folder = out or folder_for(data)
+        write_all(folder, files, outcome.inputs)
     if not as_json:
-        show_fit(result, folder)
+        show_fit(result, folder, list(files))
         return
-    print(json.dumps(summarise(result), indent=2))  # ASCII, which every console carries.
+    print(json.dumps(outcome.summary, indent=2))  # ASCII, which every console carries.
     for note in result.notes:
         show_note(note)
+    if result.credit:
+        tell(f"Data: {result.credit}")
     tell(f"Saved in {folder}")

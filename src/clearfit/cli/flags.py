@@ -38,6 +38,30 @@ def validation_flags(
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Evaluate on this table, not on folds.")
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COL", help="Hold out whole groups, such as patients.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="Predict later rows from earlier ones.")
+    ] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COL", help="A weight of k counts a row k times.")
+    ] = None,
+) -> None:
+    pass
+
+
+def _threshold(text: str) -> Any:
+    panel = "When to predict the event (give one at most)"
+    return typer.Option(metavar="X", help=text, rich_help_panel=panel)
+
+
+def threshold_flags(
+    cost_ratio: Annotated[
+        float | None, _threshold("At least cost, if a miss costs X false alarms.")
+    ] = None,
+    recall: Annotated[float | None, _threshold("So as to catch this share of events.")] = None,
+    threshold: Annotated[float | None, _threshold("From this probability up.")] = None,
 ) -> None:
     pass
 
@@ -53,5 +77,8 @@ def output_flags(
         Literal["html", "docx", "md"],
         typer.Option(case_sensitive=False, help="The report as a web page, Word or Markdown."),
     ] = "html",
+    report: Annotated[
+        bool, typer.Option("--report/--no-report", help="Whether to write a report.")
+    ] = True,
 ) -> None:
     pass

@@ -13,13 +13,17 @@ from clearfit.cli.terminal import console, print_indented, visible
 from clearfit.errors import counted
 from clearfit.workflow import FitResult
 from clearfit.workflow.metrics import Evaluation
-from clearfit.workflow.outputs import MODEL_FILE, SUMMARY_FILE
+from clearfit.workflow.outputs import SUMMARY_FILE
+from clearfit.workflow.summary import held_out_title
 
 _CLASSES_SHOWN = 10
 _METRICS = {
     "accuracy": ("Accuracy", ".4f"),
     "auc": ("AUC", ".4f"),
     "log_loss": ("Log loss", ".4f"),
+    "precision": ("Precision", ".4f"),
+    "recall": ("Recall", ".4f"),
+    "f1": ("F1", ".4f"),
     "r2": ("R-squared", "z.4f"),
     "rmse": ("RMSE", ",.6g"),
 }
@@ -27,25 +31,29 @@ _METRICS = {
 Section = tuple[str, RenderableType]
 
 
-def show_fit(result: FitResult, folder: Path) -> None:
-    """Print what was read, how good the model is, and what drives it."""
+def show_fit(result: FitResult, folder: Path, files: list[str]) -> None:
+    """Print what to check, what was read, how good the model is, and what drives it."""
     screen = console()
     for title, body in _sections(result, screen.width):
         print_indented(screen, Text(visible(title), style="bold"), 0)
         print_indented(screen, body, 2)
         screen.print()
-    saved = f"Saved {folder / MODEL_FILE} and {SUMMARY_FILE}"
+    first, *others = (name for name in files if "/" not in name)  # Figures have a folder.
+    saved = f"Saved {', '.join([str(folder / first), *others[:-1]])} and {others[-1]}"
     screen.print(visible(saved), soft_wrap=True)
 
 
 def _sections(result: FitResult, width: int) -> Iterator[Section]:
+    findings = [each.message for each in result.findings]
+    if findings:
+        yield "Findings", _grid(("-", each) for each in findings)
     yield f"Read {result.table.name}", _grid(facts(result))
-    yield _metrics(result.evaluation)
+    yield held_out_title(result), _metrics(result.evaluation, len(result.model.labels))
     if result.evaluation.confusion is not None:
         yield _confusion(result.evaluation.confusion, result.model.labels, width)
-    for finding in result.recipe.findings(result):
-        yield finding.title, _table(finding.header, finding.rows, finding.words)
-    if notes := result.notes + result.warnings:
+    for exhibit in result.recipe.findings(result):
+        yield exhibit.title, _table(exhibit.header, exhibit.rows, exhibit.words)
+    if notes := [each for each in result.notes + result.warnings if each not in findings]:
         yield "Notes", _grid(("-", note) for note in notes)
 
 
@@ -69,34 +77,39 @@ def _table(header: list[str], rows: Iterable[list[str]], words: int = 1) -> Tabl
     return table
 
 
-def _metrics(evaluation: Evaluation) -> Section:
-    columns = {"Model": evaluation.metrics, "Baseline": evaluation.baseline}
+def _metrics(evaluation: Evaluation, classes: int) -> Table:
+    header = ["", "Model", "95% interval", "Baseline"]
+    others = [evaluation.baseline]
     if evaluation.without_twins:
-        others = counted(evaluation.rows - evaluation.twins, "row")
-        columns[f"{others} with no twin"] = evaluation.without_twins
-    rows = (
-        [label, *("-" if each[key] is None else f"{each[key]:{form}}" for each in columns.values())]
-        for key, (label, form) in _METRICS.items()
-        if key in evaluation.metrics
-    )
-    folds = "folds" if evaluation.confusion is None else "stratified folds"
-    source = f"in {evaluation.folds} {folds}" if evaluation.folds else "of the test file"
-    title = f"Held-out metrics: {counted(evaluation.rows, 'row')} {source}"
-    return title, _table(["", *columns], rows)
+        header.append(f"{counted(evaluation.rows - evaluation.twins, 'row')} with no twin")
+        others.append(evaluation.without_twins)
+    rows = []
+    for key, (label, form) in _METRICS.items():
+        if key in evaluation.metrics:
+            is_mean = classes > 2 and key in ("precision", "recall", "f1")
+            ends = " to ".join(f"{end:{form}}" for end in evaluation.intervals.get(key, ()))
+            value, *beside = (
+                "-" if each[key] is None else f"{each[key]:{form}}"
+                for each in (evaluation.metrics, *others)
+            )
+            rows.append([label + ", mean" * is_mean, value, ends or "-", *beside])
+    return _table(header, rows)
 
 
 def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Section:
-    cell = len(f"{matrix.max():,}")
+    cell = len(f"{matrix.max():,.10g}")
     needed = max(map(len, labels)) + 10 + sum(max(cell, len(label)) + 2 for label in labels)
     if len(labels) <= 3 or needed <= width:
         rows = (
-            [label, *(f"{count:,}" for count in row)]
+            [label, *(f"{count:,.10g}" for count in row)]
             for label, row in zip(labels, matrix, strict=True)
         )
         return "Confusion matrix: actual down, predicted across", _table(["", *labels], rows)
     mistakes = matrix - np.diag(matrix.diagonal())
     worst = np.argsort(-mistakes, axis=None, kind="stable")[:_CLASSES_SHOWN]
     pairs = zip(*np.unravel_index(worst, matrix.shape), strict=True)
-    commonest = ([labels[i], labels[j], f"{mistakes[i, j]:,}"] for i, j in pairs if mistakes[i, j])
+    commonest = (
+        [labels[i], labels[j], f"{mistakes[i, j]:,.10g}"] for i, j in pairs if mistakes[i, j]
+    )
     title = f"Commonest mistakes (the confusion matrix is in {SUMMARY_FILE})"
     return title, _table(["Actual", "Predicted", "Rows"], commonest, words=2)

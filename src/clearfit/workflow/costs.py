@@ -49,10 +49,13 @@ class Workload:
 
 def total_seconds(recipe: "Family", work: Workload) -> float:
     """For the saved model, and for the test file or every fold."""
+    options = recipe.options
+    # Choosing a threshold takes about as long as another four fits.
+    fits = 1 if options.cost_ratio is None and options.recall is None else OUTER_FOLDS
     if work.test is not None:
-        return recipe.seconds(work, 1.0, len(work.test))
+        return fits * recipe.seconds(work, 1.0, len(work.test))
     fold = recipe.seconds(work, 1 - 1 / OUTER_FOLDS, work.rows // OUTER_FOLDS)
-    return recipe.seconds(work, 1.0, 0) + OUTER_FOLDS * fold
+    return fits * (recipe.seconds(work, 1.0, 0) + OUTER_FOLDS * fold)
 
 
 def check_time(recipe: "Family", work: Workload, announce: Callable[[str], None]) -> None:

@@ -12,8 +12,10 @@ import polars as pl
 from scipy import sparse
 
 from clearfit.tables import MISSING, UNSEEN, Column
+from clearfit.workflow.rows import mean_and_spread, weighted_median
 
 Values = Mapping[str, np.ndarray]
+Weight = np.ndarray | None
 # One entry for each row: which of an encoder's terms it goes to, and its value.
 Entries = tuple[int | np.ndarray, np.ndarray]
 
@@ -40,18 +42,20 @@ class NumberEncoder:
     flags_missing: bool
 
     @classmethod
-    def learn(cls, name: str, values: np.ndarray) -> "NumberEncoder":
+    def learn(cls, name: str, values: np.ndarray, weight: Weight = None) -> "NumberEncoder":
         missing = np.isnan(values)
         if missing.all():
             return cls(name, 0.0, 0.0, 1.0, False)
-        fill = float(np.median(values[~missing], overwrite_input=True))
-        low, high = np.nanmin(values), np.nanmax(values)
+        has_gaps = bool(missing.any())
+        known = ~missing if has_gaps else slice(None)
+        fill = weighted_median(values[known], None if weight is None else weight[known])
+        filled = np.where(missing, fill, values) if has_gaps else values
+        low, high = float(filled.min()), float(filled.max())
         if high - low < _SMALLEST_RANGE:
-            return cls(name, fill, fill, 1.0, bool(missing.any()))
+            return cls(name, fill, fill, 1.0, has_gaps)
         size = max(-low, high)  # Dividing first keeps the squares of huge numbers finite.
-        unit = np.where(missing, fill, values) / size
-        centre, scale = float(size * unit.mean()), float(size * unit.std())
-        return cls(name, fill, centre, scale, bool(missing.any()))
+        centre, scale = mean_and_spread(filled / size, weight)
+        return cls(name, fill, float(size * centre), float(size * scale), has_gaps)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -78,12 +82,12 @@ class CategoryEncoder:
     term_of_code: np.ndarray  # For UNSEEN, MISSING and then each level: its term, or _NO_TERM.
 
     @classmethod
-    def learn(cls, column: Column, codes: np.ndarray) -> "CategoryEncoder":
+    def learn(cls, column: Column, codes: np.ndarray, weight: Weight = None) -> "CategoryEncoder":
         labels = (_POOLED_LEVEL, _MISSING_LEVEL, *column.levels)
-        counts = np.bincount(codes - UNSEEN, minlength=len(labels))
+        counts = np.bincount(codes - UNSEEN, weight, len(labels))
         first_level = -UNSEEN
         reference = first_level + int(counts[first_level:].argmax()) if column.levels else 1
-        enough = _RARE_ROWS if len(codes) >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
+        enough = _RARE_ROWS if counts.sum() >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
         rare = (counts > 0) & (counts < enough)
         rare[[reference, MISSING - UNSEEN]] = False
         pools = rare.sum() > 1  # A pool of one would only hide its name.
@@ -119,12 +123,14 @@ class CategoryEncoder:
 Encoder = NumberEncoder | CategoryEncoder
 
 
-def learn_encoders(columns: Sequence[Column], values: Values) -> tuple[Encoder, ...]:
+def learn_encoders(
+    columns: Sequence[Column], values: Values, weight: Weight = None
+) -> tuple[Encoder, ...]:
     """One encoder for each column that has values."""
     return tuple(
-        CategoryEncoder.learn(column, values[column.name])
+        CategoryEncoder.learn(column, values[column.name], weight)
         if column.kind == "category"
-        else NumberEncoder.learn(column.name, values[column.name])
+        else NumberEncoder.learn(column.name, values[column.name], weight)
         for column in columns
         if column.name in values
     )

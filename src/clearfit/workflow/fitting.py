@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,14 @@ from clearfit.tables import ReadOptions, Table
 from clearfit.workflow.costs import Workload, check_time
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.families import Family
+from clearfit.workflow.findings import Finding, diagnose
 from clearfit.workflow.metrics import Evaluation, evaluate
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.preparing import prepare
+from clearfit.workflow.roles import Roles
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.thresholds import threshold_origin
 from clearfit.workflow.training import train
 from clearfit.workflow.tuning import Tuning
 from clearfit.workflow.validation import HeldOut, cross_validate, score_test_table
@@ -37,14 +40,23 @@ class FitResult:
     notes: list[str]  # About the files' form: titles, empty rows and the like.
     options: FitOptions
     weight: np.ndarray | None = None
+    roles: Roles = field(default_factory=dict)
     credit: str | None = None  # The citation of public data.
-    findings: list[Any] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # Their messages also lead `warnings`.
 
     @property
     def class_counts(self) -> dict[str, int]:
-        """Class → its rows. A quantity has none."""
+        """Class → its rows, whatever they weigh. A quantity has none."""
         counts = [] if self.model.is_regression else np.bincount(self.y).tolist()
         return dict(zip(self.model.labels, counts, strict=True))
+
+    @property
+    def total_weight(self) -> float:
+        return Rows(self.y, self.weight).total
+
+
+def silent(message: str) -> None:
+    """Hear of a step, and say nothing."""
 
 
 def fit_table(
@@ -52,16 +64,15 @@ def fit_table(
     options: FitOptions,
     reading: ReadOptions,
     test: Table | None = None,
-    progress: Callable[[str], None] = lambda message: None,
-    announce: Callable[[str], None] = lambda message: None,
+    progress: Callable[[str], None] = silent,
+    announce: Callable[[str], None] = silent,
 ) -> FitResult:
     """Fit and evaluate a model, on `test` if there is one and otherwise by cross-validation.
 
     `progress` hears of each step, and `announce` of a long wait before it begins.
     """
     prepared = prepare(table, options, reading)
-    recipe = prepared.recipe
-    blank, values, y, warnings = prepared.blank, prepared.values, prepared.y, prepared.warnings
+    recipe, blank, values, y = prepared.recipe, prepared.blank, prepared.values, prepared.y
     check_time(recipe, Workload(blank.columns, values, y, len(blank.labels), test), announce)
     progress(f"Fitting {len(y):,} rows")
     model, tuning, fit_warnings = train(blank, recipe, values, prepared.rows)
@@ -72,7 +83,6 @@ def fit_table(
     else:
         test = model.align(test)
         held = score_test_table(prepared, model, test)
-    evaluation = evaluate(held)
     result = FitResult(
         table,
         model,
@@ -82,12 +92,22 @@ def fit_table(
         sum(map(_count_missing, values.values())),
         values,
         held,
-        evaluation,
-        warnings=warnings + fit_warnings,
+        evaluate(held, threshold_origin(options, model.threshold)),
+        warnings=prepared.warnings + fit_warnings,
         notes=[*table.notes, *(test.notes if test else ())],
         options=options,
+        weight=prepared.weight,
+        roles=prepared.roles,
     )
-    return replace(result, warnings=result.warnings + recipe.doubts(result) + evaluation.warnings)
+    return _with_findings(result)
+
+
+def _with_findings(result: FitResult) -> FitResult:
+    doubts = result.recipe.doubts(result) + result.evaluation.warnings
+    result = replace(result, warnings=result.warnings + doubts)
+    findings = diagnose(result)
+    warnings = dict.fromkeys([*(each.message for each in findings), *result.warnings])
+    return replace(result, findings=findings, warnings=list(warnings))
 
 
 def _check_coefficients(model: TableModel) -> None:

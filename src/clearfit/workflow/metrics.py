@@ -1,82 +1,195 @@
 """How good held-out predictions are, beside a baseline that ignores every predictor."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import norm
-from sklearn.metrics import accuracy_score, confusion_matrix, log_loss, roc_auc_score
 
 from clearfit._text import Message
+from clearfit.workflow.estimates import Estimate, Interval, Sampling, auc, mean_of, ratio
+from clearfit.workflow.rows import whole_if_possible
 from clearfit.workflow.validation import HeldOut
+from clearfit.workflow.wording import say
 
 # With this share of held-out rows repeated in training, the others are also scored alone.
 _MANY_TWINS = 0.05
+_LEAST_PROBABILITY = np.finfo(float).eps  # As in scikit-learn's log loss.
+_OF_A_CLASS = ("precision", "recall", "f1")
 
 Metrics = dict[str, float | None]
+Intervals = dict[str, Interval]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Metrics over all held-out rows together."""
+    """Metrics over all held-out rows together. One that is undefined is None."""
 
     rows: int
     folds: int | None  # None for a test file.
     metrics: Metrics
     baseline: Metrics
-    confusion: np.ndarray | None  # (actual class, predicted class)
+    confusion: np.ndarray | None  # (actual class, predicted class). Whole if the weights are.
     twins: int
     without_twins: Metrics | None
     warnings: list[str]
-    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, by metric.
-    # Class label → "precision", "recall", "f1" (None where undefined) and "support".
-    by_class: dict[str, Metrics] = field(default_factory=dict)
-    threshold: Message | None = None  # How it was chosen.
+    intervals: Intervals  # 95%, for each metric that has one.
+    by_class: dict[str, Metrics]  # Label → its precision, recall, f1 and support.
+    threshold: Message | None  # How it was chosen.
 
 
-def evaluate(held: HeldOut) -> Evaluation:
+def evaluate(held: HeldOut, threshold: Message | None = None) -> Evaluation:
     """Score held-out predictions."""
-    y, outputs = held.y, held.outputs
-    score = _of_quantities if outputs.ndim == 1 else _of_classes
-    metrics, baseline, confusion = score(y, outputs), score(y, held.baseline), None
-    if outputs.ndim == 2:
-        classes = np.arange(outputs.shape[1])
-        confusion = confusion_matrix(y, outputs.argmax(axis=1), labels=classes)
-        # The baseline ranks no row above another. Its shares differ between folds only by rounding.
-        baseline["auc"] = None if metrics["auc"] is None else 0.5
-    twins, without_twins, warnings = int(held.has_twin.sum()), None, list(held.warnings)
-    if twins >= _MANY_TWINS * len(y):
-        warnings.append(
-            f"{twins:,} of {len(y):,} held-out rows ({twins / len(y):.0%}) have an exact twin "
-            "among the training rows, so the metrics may flatter the model on new cases."
-        )
-        if twins < len(y):
-            without_twins = score(y[~held.has_twin], outputs[~held.has_twin])
+    rows, twins = len(held.y), int(held.has_twin.sum())
+    metrics, intervals = _score(held, held.outputs, held.predicted)
+    without_twins, warnings = None, list(held.warnings)
+    if twins >= _MANY_TWINS * rows:
+        warnings.append(say("held.twins", twins=twins, rows=rows, share=twins / rows))
+        if twins < rows:
+            without_twins = _score(held, held.outputs, held.predicted, ~held.has_twin)[0]
+    confusion = None if held.predicted is None else _confusion(held, held.predicted)
     return Evaluation(
-        len(y), held.folds, metrics, baseline, confusion, twins, without_twins, warnings
+        rows,
+        held.folds,
+        metrics,
+        _of_baseline(held, metrics),
+        confusion,
+        twins,
+        without_twins,
+        warnings,
+        intervals,
+        {} if confusion is None else dict(zip(held.labels, _by_class(confusion), strict=True)),
+        threshold,
     )
 
 
-def _of_quantities(y: np.ndarray, predictions: np.ndarray) -> Metrics:
-    """R² is undefined if every held-out value is the same, or if it overflows."""
-    error, spread = float(norm(y - predictions)), float(norm(y - y.mean()))  # It avoids overflow.
-    share = error / spread if y.min() < y.max() else math.inf
-    r2 = 1 - share * share
-    return {"r2": r2 if math.isfinite(r2) else None, "rmse": error / math.sqrt(len(y))}
+def _of_baseline(held: HeldOut, metrics: Metrics) -> Metrics:
+    if held.predicted is None:
+        return _score(held, held.baseline, None)[0]
+    weight = np.ones(len(held.y)) if held.weight is None else held.weight
+    estimates = _of_labels(held.y, held.baseline.argmax(axis=1), weight, held.event)
+    estimates["log_loss"] = _log_loss(held.y, held.baseline, weight)
+    # It ranks no row above another. Its shares differ between folds, but not by any predictor.
+    found = _values(estimates) | {"auc": None if metrics["auc"] is None else 0.5}
+    return {name: found[name] for name in metrics}
 
 
-def _of_classes(y: np.ndarray, probabilities: np.ndarray) -> Metrics:
-    return {
-        "accuracy": float(accuracy_score(y, probabilities.argmax(axis=1))),
-        "log_loss": float(log_loss(y, probabilities, labels=np.arange(probabilities.shape[1]))),
-        "auc": _auc(y, probabilities),
+def _score(
+    held: HeldOut,
+    outputs: np.ndarray,
+    predicted: np.ndarray | None,
+    kept: np.ndarray | slice = slice(None),
+) -> tuple[Metrics, Intervals]:
+    y, outputs = held.y[kept], outputs[kept]
+    weight = np.ones(len(y)) if held.weight is None else held.weight[kept]
+    sampling = Sampling(weight, None if held.group is None else held.group[kept])
+    if predicted is None:
+        return _of_quantities(y, outputs, sampling)
+    of_labels = _of_labels(y, predicted[kept], weight, held.event)
+    estimates = {
+        "accuracy": of_labels["accuracy"],
+        "log_loss": _log_loss(y, outputs, weight),
+        "auc": _auc(y, outputs, weight),
+    } | of_labels
+    intervals = {
+        name: (sampling.of_loss if name == "log_loss" else sampling.of_share)(estimate)
+        for name, estimate in estimates.items()
+        if estimate
     }
+    return _values(estimates), {name: each for name, each in intervals.items() if each}
 
 
-def _auc(y: np.ndarray, probabilities: np.ndarray) -> float | None:
+def _values(estimates: dict[str, Estimate | None]) -> Metrics:
+    return {name: each.value if each else None for name, each in estimates.items()}
+
+
+def _of_quantities(
+    y: np.ndarray, predictions: np.ndarray, sampling: Sampling
+) -> tuple[Metrics, Intervals]:
+    """R² is undefined if every held-out value is the same, or if it overflows."""
+    weight = sampling.weight
+    errors, error_size = _unit_squares(y - predictions)
+    spreads, spread_size = _unit_squares(y - np.average(y, weights=weight))
+    sizes = error_size / spread_size
+    recipes = {
+        "r2": (
+            ratio(errors, spreads, weight) if y.min() < y.max() else None,
+            lambda v: 1 - v * sizes * sizes,
+        ),
+        "rmse": (ratio(errors, 1, weight), lambda v: math.sqrt(v) * error_size),
+    }
+    metrics: Metrics = dict.fromkeys(recipes)
+    intervals: Intervals = {}
+    for name, (loss, finish) in recipes.items():
+        if loss and math.isfinite(value := finish(loss.value)):
+            metrics[name] = value
+            ends = [finish(end) for end in sampling.of_loss(loss) or ()]
+            if ends and np.isfinite(ends).all():
+                intervals[name] = min(ends), max(ends)
+    return metrics, intervals
+
+
+def _unit_squares(values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The squares in units of the largest value, so that none overflows, and that unit."""
+    size = float(abs(values).max()) or 1.0
+    return (values / size) ** 2, size
+
+
+def _of_labels(
+    y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, event: int | None
+) -> dict[str, Estimate | None]:
+    """Precision, recall and F1 are the event's, or else means over the classes that were held.
+
+    In a mean, a class that is never predicted has precision 0.
+    """
+    is_right = y == predicted
+    nothing = Estimate(0.0, np.zeros(1), 0.0)
+
+    def of_class(name: str, code: int) -> Estimate | None:
+        actual, said = y == code, predicted == code
+        base = (
+            said if name == "precision" else actual if name == "recall" else said / 2 + actual / 2
+        )
+        return ratio(is_right & actual, base, weight)
+
+    def of_all(name: str) -> Estimate | None:
+        if event is not None:
+            return of_class(name, event)
+        return mean_of(of_class(name, int(code)) or nothing for code in _present(y))
+
+    return {"accuracy": ratio(is_right, 1, weight)} | {name: of_all(name) for name in _OF_A_CLASS}
+
+
+def _log_loss(y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray) -> Estimate | None:
+    p = probabilities[np.arange(len(y)), y].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return ratio(-np.log(p), 1, weight)
+
+
+def _auc(y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray) -> Estimate | None:
     """With many classes, the mean AUC of each against the rest. Undefined if one class is held."""
-    present = np.flatnonzero(np.bincount(y))
-    if len(present) < 2:
+    if len(present := _present(y)) < 2:
         return None
     scored = present[1:] if probabilities.shape[1] == 2 else present
-    return float(np.mean([roc_auc_score(y == code, probabilities[:, code]) for code in scored]))
+    return mean_of(auc(y == code, probabilities[:, code], weight) for code in scored)
+
+
+def _present(y: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(y))
+
+
+def _confusion(held: HeldOut, predicted: np.ndarray) -> np.ndarray:
+    classes = len(held.labels)
+    cells = np.bincount(held.y.astype(np.intp) * classes + predicted, held.weight, classes**2)
+    return whole_if_possible(cells).reshape(classes, classes)
+
+
+def _by_class(confusion: np.ndarray) -> list[Metrics]:
+    sums = (confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1))
+    return [
+        {
+            "precision": hits / said if said else None,
+            "recall": hits / actual if actual else None,
+            "f1": 2 * hits / (said + actual) if said + actual else None,
+            "support": actual,
+        }
+        for hits, said, actual in zip(*(each.tolist() for each in sums), strict=True)
+    ]

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from clearfit.errors import UserError, counted, quoted
+from clearfit._text import count_of
+from clearfit.errors import UserError, quoted
 from clearfit.tables import (
     UNSEEN,
     Column,
@@ -30,6 +31,7 @@ from clearfit.workflow.encoding import (
 )
 from clearfit.workflow.families import Family, family_of
 from clearfit.workflow.products import Products
+from clearfit.workflow.wording import say
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,11 @@ class TableModel:
         return self.target_column.levels
 
     @property
+    def event(self) -> int | None:
+        """The position of `positive` among the labels."""
+        return None if self.positive is None else self.labels.index(self.positive)
+
+    @property
     def classes_(self) -> np.ndarray:
         """The classes in the order of `predict_proba`: integers if the file's are, else text."""
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in self.labels):
@@ -103,9 +110,8 @@ class TableModel:
 
     def decide(self, outputs: np.ndarray) -> np.ndarray:
         """Probabilities to class positions: by the threshold, or else the likeliest."""
-        if self.threshold is None:
+        if self.threshold is None or (event := self.event) is None:
             return outputs.argmax(axis=1)
-        event = self.labels.index(self.positive)
         return np.where(outputs[:, event] >= self.threshold, event, 1 - event)
 
     def _outputs_of(self, frame: Any) -> np.ndarray:
@@ -213,10 +219,11 @@ def _surprise(encoder: Encoder, values: np.ndarray, table: Table) -> str | None:
         if not (new := values == UNSEEN).any():
             return None
         level = encoder.level_of(encoder.term_of_code[0])
-        like = quoted(level) if level == encoder.reference else "the rare levels"
-        what = f"a new level, first {table.cite(encoder.name, new)}, scored like {like}"
+        like = quoted(level) if level == encoder.reference else say("surprise.rare")
+        key, details = "level", {"cell": table.cite(encoder.name, new), "like": like}
     else:
         if encoder.flags_missing or not (new := np.isnan(values)).any():
             return None
-        what = f"no value, first at {table.place(int(new.argmax()))}, and got the training median"
-    return f"Column {quoted(encoder.name)}: {counted(new.sum(), 'row')} had {what}."
+        key, details = "missing", {"place": table.place(int(new.argmax()))}
+    rows = count_of(new.sum(), "row")
+    return say(f"surprise.{key}", name=quoted(encoder.name), rows=rows, **details)

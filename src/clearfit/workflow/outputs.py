@@ -1,37 +1,104 @@
 """Where results go. Nothing is replaced until its successor is complete, and never an input."""
 
+import io
 import json
+import os
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clearfit.persistence import replacing, save
+import numpy as np
+
+from clearfit._text import checked_language
+from clearfit.errors import UserError, quoted
+from clearfit.persistence.archive import write_archive
+from clearfit.persistence.codec import encode
 from clearfit.persistence.places import check_output, new_folder, writing_to
-from clearfit.workflow.model import TableModel
+from clearfit.report.rendering import notebook_html, render, write_files
+from clearfit.workflow.sources import bare_name
 
-MODEL_FILE, SUMMARY_FILE = "model.clearfit", "summary.json"
+if TYPE_CHECKING:
+    from clearfit.report.document import Document
+
+MODEL_FILE, SUMMARY_FILE, REPORT_STEM = "model.clearfit", "summary.json", "report"
 
 
-def check_folder(folder: Path, inputs: list[Path]) -> None:
+@dataclass(frozen=True)
+class ReportOptions:
+    lang: str = "en"
+    format: str = "html"
+    report: bool = True  # Whether to write one.
+
+    def __post_init__(self) -> None:
+        checked_language(self.lang)
+        if self.format not in ("html", "docx", "md"):
+            raise UserError(
+                f"There is no report format {quoted(self.format)}. Use html, docx or md."
+            )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Outcome:
+    """What a command makes, before any of it is written. A notebook shows its report."""
+
+    model: Any  # None if the command saves no model.
+    summary: dict[str, Any]  # The content of summary.json.
+    description: str  # Its repr.
+    document: "Callable[[str], Document]"  # The report in a language.
+    options: ReportOptions
+    inputs: Sequence[Path] = ()  # The files that were read, which are never written over.
+
+    def __repr__(self) -> str:
+        return self.description
+
+    def _repr_html_(self) -> str | None:
+        if not self.options.report:
+            return None
+        return notebook_html(self.document(checked_language(self.options.lang)))
+
+    def write(
+        self, folder: str | os.PathLike[str], format: str | None = None, lang: str | None = None
+    ) -> list[Path]:
+        """Save the model, the summary and the report: all of them, or none. Returns the paths."""
+        return write_all(Path(folder), self.files(format, lang), self.inputs)
+
+    def files(self, format: str | None = None, lang: str | None = None) -> dict[str, bytes]:
+        """Each file's name and content."""
+        files = {} if self.model is None else {MODEL_FILE: _model_bytes(self.model)}
+        text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        files[SUMMARY_FILE] = text.encode()
+        if self.options.report or format or lang:
+            document = self.document(checked_language(lang or self.options.lang))
+            files |= render(document, format or self.options.format, REPORT_STEM)
+        return files
+
+
+def check_folder(folder: Path, inputs: Sequence[Path], report: ReportOptions) -> None:
     """Refuse, before any work is done, a folder in which a fit cannot or must not be saved."""
-    for name in (MODEL_FILE, SUMMARY_FILE):
+    for name in (MODEL_FILE, SUMMARY_FILE, *[f"{REPORT_STEM}.{report.format}"] * report.report):
         check_output(folder / name, inputs)
 
 
-def folder_for(source: str) -> Path:
+def folder_for(source: str, command: str = "fit") -> Path:
     """Make a folder named after the data: churn-fit, then churn-fit-2, and so on."""
-    stem = "stdin" if source == "-" else Path(source.removeprefix("sample:")).stem
+    stem = "stdin" if source == "-" else Path(bare_name(source)).stem
     stem = re.sub(r"[^\w.]+", "-", stem).strip("-._")[:60] or "data"
-    return new_folder(f"{stem}-fit")
+    return new_folder(f"{stem}-{command}")
 
 
-def write_fit(folder: Path, model: TableModel, summary: dict[str, Any]) -> None:
-    """Write the model and its summary."""
-    text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+def write_all(folder: Path, files: dict[str, bytes], inputs: Sequence[Path]) -> list[Path]:
+    """Write these files, or else none of them."""
+    paths = [folder / name for name in files]
+    for path in paths:
+        check_output(path, [each for each in inputs if each.exists()])
     with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        # Nested, so that neither file is replaced unless both have been written.
-        with replacing(folder / SUMMARY_FILE) as file:
-            file.write(text.encode())
-            file.flush()
-            save(model, folder / MODEL_FILE)
+        write_files(folder, files)
+    return paths
+
+
+def _model_bytes(model: Any) -> bytes:
+    file, arrays = io.BytesIO(), list[np.ndarray]()
+    write_archive(file, encode(model, arrays), arrays)
+    return file.getvalue()

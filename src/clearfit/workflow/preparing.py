@@ -1,21 +1,24 @@
 """The first half of a fit: which rows and columns there are to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from clearfit.errors import UserError, listed, quoted
+from clearfit._text import list_of
+from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.products import check_degree
+from clearfit.workflow.roles import Roles, find_roles, read_groups, read_times, weighed
 from clearfit.workflow.rows import Rows
-from clearfit.workflow.splits import Split
+from clearfit.workflow.splits import OUTER_FOLDS, Split, make_splits
 from clearfit.workflow.target import check_target, choose_event, is_regression, labelled_rows
-from clearfit.workflow.validation import outer_splits
+from clearfit.workflow.thresholds import check_threshold
+from clearfit.workflow.wording import say
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Prepared:
     blank: TableModel  # With no encoders or estimator.
     values: Values
     rows: Rows
+    roles: Roles
     warnings: list[str]
 
     @property
@@ -39,63 +43,108 @@ class Prepared:
     def weight(self) -> np.ndarray | None:
         return self.rows.weight
 
+    @property
+    def groups(self) -> int:
+        """How many there are. 0 without --group."""
+        return 0 if self.rows.group is None else int(np.count_nonzero(np.bincount(self.rows.group)))
+
     @cached_property
     def splits(self) -> list[Split]:
         """The folds that the metrics come from when there is no test file."""
-        return outer_splits(self.y, self.table, self.blank)
+        if splits := make_splits(self.rows, OUTER_FOLDS):
+            return splits
+        raise UserError(
+            f"{self.table.name}: {self._shortage()}, so no row can be held out. "
+            "Add rows, or give a --test file."
+        )
+
+    def _shortage(self) -> str:
+        target, roles = quoted(self.blank.target), self.roles
+        if "time" in roles:
+            later = f"a new group of {quoted(roles['group'])}" if "group" in roles else "rows"
+            return f"no later {quoted(roles['time'])} has {later} once {target} has varied"
+        if "group" in roles:
+            groups = counted(self.groups, "group")
+            return f"{quoted(roles['group'])} has {groups}, and {target} needs each one to vary"
+        if self.blank.is_regression:
+            return f"{target} has only {counted(len(self.y), 'row')}"
+        return f"{target} has only one row of {listed(lone_labels(self.blank, self.y))}"
 
 
 def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared:
     """Read the columns, and check them against the options."""
-    target = _find_target(table, options)
-    recipe = make_recipe(options, is_regression(table, target, options))
-    blank, values, y, warnings = _prepare(table, target, recipe, options, reading)
-    return Prepared(table, options, reading, recipe, blank, values, Rows(y), warnings)
+    roles = find_roles(table, options)
+    target = _find_target(table, options, roles)
+    kinds = _forced_kinds(table, target, roles, options)
+    # A row of weight 0 goes first, so that it has no say even in what the columns are.
+    kept, weight, of_weights = weighed(table, roles.get("weight"), reading)
+    recipe = make_recipe(options, is_regression(kept, target, options))
+    kind = "number" if recipe.regression else "category"
+    if kinds.setdefault(target, kind) != kind:
+        raise _clash(target, "is the target")
+    readings = infer_columns(kept, reading, kinds)
+    used, left_out = labelled_rows(kept, target, readings.values[target])
+    values = dict(readings.values) if len(used) == len(kept) else take(readings.values, used)
+    group, of_groups = read_groups(kept, roles.get("group"), used, reading)
+    time, of_times = read_times(kept, roles.get("time"), used, reading)
+    rows = Rows(values.pop(target), None if weight is None else weight[used], group, time)
+    role_of = {name: role for role, name in roles.items()}
+    columns = tuple(replace(c, reason=role_of.get(c.name, c.reason)) for c in readings.columns)
+    blank = TableModel(columns, target, table.has_header, (), None, None, reading.missing)
+    _check(kept, blank, values, rows, recipe)
+    blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
+    warnings = of_weights + left_out + readings.warnings + of_groups + of_times
+    warnings += _set_aside(columns)
+    return Prepared(table, options, reading, recipe, blank, values, rows, roles, warnings)
 
 
-def _prepare(
-    table: Table, target: str, recipe: Family, options: FitOptions, reading: ReadOptions
-) -> tuple[TableModel, Values, np.ndarray, list[str]]:
-    """An unfitted model, the predictors and the target of the usable rows, and warnings."""
-    target_kind = "number" if recipe.regression else "category"
-    readings = infer_columns(table, reading, _forced_kinds(table, target, target_kind, options))
-    rows, left_out = labelled_rows(table, target, readings.values[target])
-    values = take(readings.values, rows)
-    y = values.pop(target)
-    target_column = next(column for column in readings.columns if column.name == target)
-    check_target(table, target_column, y, recipe)
-    set_aside = _set_aside(readings.columns)
+def lone_labels(model: TableModel, y: np.ndarray) -> list[str]:
+    """The classes that have one row."""
+    codes = () if model.is_regression else np.flatnonzero(np.bincount(y) == 1)
+    return [model.labels[code] for code in codes]
+
+
+def _check(table: Table, blank: TableModel, values: Values, rows: Rows, recipe: Family) -> None:
+    check_target(table, blank.target_column, rows.y, recipe)
     if not values:
-        raise UserError(f"{table.name} has no column to predict from. {' '.join(set_aside)}")
-    check_degree(options.degree, sum(each.dtype.kind == "f" for each in values.values()), len(y))
-    event = choose_event(target_column, y, options.positive)
-    blank = TableModel(readings.columns, target, table.has_header, (), None, event, reading.missing)
-    return blank, values, y, left_out + readings.warnings + set_aside
+        set_aside = " ".join(_set_aside(blank.columns))
+        raise UserError(f"{table.name} has no column to predict from. {set_aside}")
+    numbers = sum(each.dtype.kind == "f" for each in values.values())
+    check_degree(recipe.options.degree, numbers, len(rows))
+    check_threshold(recipe.options, blank.target_column)
 
 
-def _find_target(table: Table, options: FitOptions) -> str:
+def _find_target(table: Table, options: FitOptions, roles: Roles) -> str:
     if len(table.columns) < 2:
         raise UserError(
             f"{table.name} has only one column, and a fit needs a target and a predictor. "
             "If there are more, name what divides them with --separator."
         )
-    return list(table.columns)[-1] if options.target is None else table.find(options.target)
+    if options.target is not None:
+        return table.find(options.target)
+    return ([name for name in table.columns if name not in roles.values()] or [*table.columns])[-1]
 
 
-def _forced_kinds(
-    table: Table, target: str, target_kind: str, options: FitOptions
-) -> dict[str, str]:
-    kinds = {target: target_kind}
+def _forced_kinds(table: Table, target: str, roles: Roles, options: FitOptions) -> dict[str, str]:
+    kinds = dict[str, str]()
+    for role, name in roles.items():
+        if name == target or name in kinds:
+            other = "the target" if name == target else "given another role"
+            raise UserError(f"Column {quoted(name)} is {other}. Choose another for --{role}.")
+        kinds[name] = "ignored"
     asked = {"ignored": options.drop, "category": options.categorical, "number": options.numeric}
     for kind, entries in asked.items():
         for name in (name for entry in entries for name in _find_all(table, entry)):
             if kinds.setdefault(name, kind) != kind:
-                role = "is the target" if name == target else "is given two roles"
-                raise UserError(
-                    f"Column {quoted(name)} {role}. "
-                    "Check --target, --task, --drop, --categorical and --numeric."
-                )
+                raise _clash(name, "is given two roles")
     return kinds
+
+
+def _clash(name: str, what: str) -> UserError:
+    return UserError(
+        f"Column {quoted(name)} {what}. "
+        "Check --target, --task, --drop, --categorical and --numeric."
+    )
 
 
 def _find_all(table: Table, entry: str) -> list[str]:
@@ -105,14 +154,8 @@ def _find_all(table: Table, entry: str) -> list[str]:
 
 
 def _set_aside(columns: tuple[Column, ...]) -> list[str]:
-    remedies = {
-        "identifier": " --numeric or --categorical keeps a column.",
-        "free text": " --categorical keeps a column.",
-        "constant": "",
-        "empty": "",
-    }
     return [
-        f"Set aside as {reason}: {listed(names, 12)}.{remedy}"
-        for reason, remedy in remedies.items()
+        say(f"aside.{reason}", names=list_of(names, 12))
+        for reason in ("identifier", "free text", "constant", "empty")
         if (names := [column.name for column in columns if column.reason == reason])
     ]

@@ -13,7 +13,8 @@ import numpy as np
 from clearfit.errors import UserError, counted
 from clearfit.linear.least_squares.exact import in_plain_powers
 from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
-from clearfit.workflow.encoding import LARGEST_VALUE, Encoder, NumberEncoder, Values
+from clearfit.workflow.encoding import LARGEST_VALUE, Encoder, NumberEncoder, Values, Weight
+from clearfit.workflow.rows import mean_and_spread
 
 MAX_DEGREE, MAX_TERMS, MAX_CELLS = 20, 1000, 200_000_000
 _ROUNDING = 1e-9  # A product of standardised columns with less spread than this is constant.
@@ -30,7 +31,9 @@ class Products:
     scales: np.ndarray
 
     @classmethod
-    def learn(cls, encoders: Sequence[Encoder], values: Values, degree: int) -> "Products | None":
+    def learn(
+        cls, encoders: Sequence[Encoder], values: Values, degree: int, weight: Weight = None
+    ) -> "Products | None":
         factors = tuple(each for each in encoders if isinstance(each, NumberEncoder))
         if degree == 1:
             return None
@@ -41,9 +44,9 @@ class Products:
         if not len(kept):
             return None
         products = Basis.plain(terms).expand(t)[:, kept]
-        spread = products.std(axis=0)
+        centres, spread = mean_and_spread(products, weight)
         scales = np.where(spread > _ROUNDING, spread, 1.0)
-        return cls(factors, degree, kept, products.mean(axis=0), scales)
+        return cls(factors, degree, kept, centres, scales)
 
     @property
     def _monomials(self) -> Monomials:

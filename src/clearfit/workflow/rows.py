@@ -1,6 +1,7 @@
 """What is known of some rows besides their predictors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,11 @@ class Rows:
         return self.y.dtype.kind == "f"
 
     @property
+    def y_and_weight(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """What an estimator's `fit` takes after X."""
+        return self.y, self.weight
+
+    @property
     def copies(self) -> np.ndarray:
         """The weights, which are 1 if none were given."""
         return np.ones(len(self)) if self.weight is None else self.weight
@@ -35,3 +41,32 @@ class Rows:
     def method(self) -> str:
         """What keeps held-out rows apart from training rows."""
         return "time" if self.time is not None else "folds" if self.group is None else "groups"
+
+    def counts(self, classes: int = 0) -> np.ndarray:
+        """Each class's rows, or their weight."""
+        return np.bincount(self.y, self.weight, classes)
+
+
+def weighted_median(values: np.ndarray, weight: np.ndarray | None) -> float:
+    """The median of the copies. Of an even number, it is halfway between the middle two."""
+    if weight is None:
+        middle = len(values) // 2
+        parted = np.partition(values, middle)  # `np.median` would partition twice.
+        low, high = parted[: len(values) - middle].max(), parted[middle]
+    else:
+        order = values.argsort()
+        below = weight[order].cumsum()
+        low, high = (values[order[below.searchsorted(below[-1] / 2, s)]] for s in ("left", "right"))
+    return float(low / 2 + high / 2)
+
+
+def mean_and_spread(values: np.ndarray, weight: np.ndarray | None) -> tuple[Any, Any]:
+    """The mean and the standard deviation of the copies, down each column."""
+    mean = np.average(values, 0, weight)
+    return mean, np.sqrt(np.average((values - mean) ** 2, 0, weight))
+
+
+def whole_if_possible(counts: np.ndarray) -> np.ndarray:
+    """Sums of weights, as integers if that is what they are."""
+    is_whole = (counts % 1 == 0).all() and counts.sum() < 2**53
+    return counts.astype(np.int64) if is_whole else counts

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clearfit.errors import counted, quoted
 from clearfit.workflow.fitting import FitResult
 
 # Every summary has these keys. They are null unless the model's family fills them in.
@@ -23,6 +24,10 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "classes": list(model.labels) or None,
         "class_counts": result.class_counts or None,
         "positive": model.positive,
+        "threshold": model.threshold,
+        "cost_ratio": result.options.cost_ratio,
+        "target_recall": result.options.recall,
+        **{role: result.roles.get(role) for role in ("weight", "group", "time")},
         "columns": {each.name: each.kind for each in model.columns if each.name != model.target},
         "references": model.references,
         "model": result.recipe.name,
@@ -34,17 +39,57 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "converged": model.converged,
         "coefficients": {term: model.by_class(values) for term, values in coefficients.items()},
         "validation": {
-            "method": "folds" if evaluation.folds else "test file",
+            "method": result.held.method,
             "folds": evaluation.folds,
             "rows": evaluation.rows,
             "twins": evaluation.twins,
         },
         "metrics": evaluation.metrics,
+        "intervals": {name: list(ends) for name, ends in evaluation.intervals.items()},
         "baseline": evaluation.baseline,
         "metrics_without_twins": evaluation.without_twins,
         "confusion": None if evaluation.confusion is None else evaluation.confusion.tolist(),
-        "warnings": result.warnings,
+        "by_class": evaluation.by_class or None,
+        "findings": [
+            {"kind": each.kind, "columns": list(each.columns), "message": str(each.message)}
+            for each in result.findings
+        ],
+        "warnings": [str(each) for each in result.warnings],
     }
+
+
+def describe(result: FitResult) -> str:
+    """A few lines for a Python prompt."""
+    model, evaluation = result.model, result.evaluation
+    event = "" if model.positive is None else f" = {quoted(model.positive)}"
+    lines = [
+        f"{result.recipe.name} model of {quoted(model.target)}{event}, "
+        f"from {counted(len(result.y), 'row')}",
+        held_out_title(result),
+    ]
+    for name, value in evaluation.metrics.items():
+        ends = " to ".join(map(_figure, evaluation.intervals.get(name, ()))) or "-"
+        baseline = _figure(evaluation.baseline[name])
+        lines.append(f"  {name:<10}{_figure(value):<10} 95%: {ends:<20} baseline: {baseline}")
+    if evaluation.threshold:
+        lines.append(f"Threshold: {evaluation.threshold}")
+    return "\n".join(lines + [f"- {each}" for each in result.warnings + result.notes])
+
+
+def held_out_title(result: FitResult) -> str:
+    """Which rows the metrics come from."""
+    held = result.held
+    kind = {
+        "folds": "folds" if result.model.is_regression else "stratified folds",
+        "groups": "folds of whole groups",
+        "time": f"period{'s' * (held.folds != 1)}, each predicted from earlier rows",
+    }.get(held.method)
+    source = f"in {held.folds} {kind}" if kind else "of the test file"
+    return f"Held-out metrics: {counted(len(held.y), 'row')} {source}"
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
 
 
 def _tuning(result: FitResult) -> dict[str, Any] | None:

@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 
+from clearfit._text import count_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import MISSING, UNSEEN, Column, Table, find_level
 from clearfit.tables.labels import folded
 from clearfit.tables.numbers import is_blank, parse_numbers
 from clearfit.workflow.families import Family, family_named
 from clearfit.workflow.options import FitOptions
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.wording import say
 
 # More distinct whole numbers than this are a quantity.
 _MAX_NUMBERED_CLASSES = 20
@@ -80,21 +83,17 @@ def check_target(table: Table, target: Column, y: np.ndarray, recipe: Family) ->
 def labelled_rows(table: Table, target: str, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """The rows that have a quantity or a known class, and a warning about the others."""
     codes = np.where(np.isnan(y), MISSING, 0) if y.dtype.kind == "f" else y
-    warnings = []
+    warnings: list[str] = []
     if (blank := codes == MISSING).any():
-        warnings.append(
-            f"Left out {counted(blank.sum(), 'row')} with no {quoted(target)}, "
-            f"first at {table.place(int(blank.argmax()))}."
-        )
+        rows, place = count_of(blank.sum(), "row"), table.place(int(blank.argmax()))
+        warnings.append(say("rows.unlabelled", rows=rows, target=quoted(target), place=place))
     if (unseen := codes == UNSEEN).any():
-        warnings.append(
-            f"Left out {counted(unseen.sum(), 'row')} of a class that the training rows lack, "
-            f"first {table.cite(target, unseen)}."
-        )
+        rows, cell = count_of(unseen.sum(), "row"), table.cite(target, unseen)
+        warnings.append(say("rows.unknown_class", rows=rows, cell=cell))
     return np.flatnonzero(codes >= 0), warnings
 
 
-def choose_event(target: Column, y: np.ndarray, asked: str | None) -> str | None:
+def choose_event(target: Column, rows: Rows, asked: str | None) -> str | None:
     """The class whose odds a binary model describes. No other model has an event."""
     classes = target.levels
     if target.kind == "number":
@@ -121,5 +120,5 @@ def choose_event(target: Column, y: np.ndarray, asked: str | None) -> str | None
     for event, other in (classes, classes[::-1]):
         if folded(event) in _YES and folded(other) in _NO:
             return event
-    first, second = np.bincount(y, minlength=2)
+    first, second = rows.counts(2)
     return classes[0] if first < second else classes[1]

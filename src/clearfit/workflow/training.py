@@ -1,16 +1,19 @@
-"""Learn the preprocessing, the tuned setting and the estimator from one set of rows."""
+"""Learn a model's preparation, tuned setting, estimator and threshold from one set of rows."""
 
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from clearfit.errors import UserError
-from clearfit.workflow.encoding import Values
+from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.products import Products
 from clearfit.workflow.rows import Rows
-from clearfit.workflow.tuning import Tuning
+from clearfit.workflow.thresholds import choose_threshold
+from clearfit.workflow.tuning import Tuning, threshold_splits
 
 
 class Trained(NamedTuple):
@@ -21,8 +24,27 @@ class Trained(NamedTuple):
 
 def train(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Trained:
     """Fit a copy of `blank`."""
-    encoders = recipe.encoders(blank.columns, values)
-    products = Products.learn(encoders, values, recipe.options.degree)
+    trained, options = _fit(blank, recipe, values, rows), recipe.options
+    threshold = options.threshold
+    if options.cost_ratio is not None or options.recall is not None:
+        threshold = _threshold(blank, recipe.fixed_at(trained.tuning), values, rows)
+    return trained._replace(model=replace(trained.model, threshold=threshold))
+
+
+def _threshold(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> float:
+    """From folds within these rows, as a model is too sure of the rows that it was fitted to."""
+    p = np.full(len(rows), np.nan)
+    for seen, held in threshold_splits(rows):
+        model = _fit(blank, recipe, take(values, seen), rows[seen]).model
+        p[held] = model.outputs(take(values, held))[:, blank.event]
+    scored = np.flatnonzero(~np.isnan(p))
+    rows = rows[scored]
+    return choose_threshold(recipe.options, p[scored], rows.y == blank.event, rows.copies)
+
+
+def _fit(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Trained:
+    encoders = recipe.encoders(blank.columns, values, rows.weight)
+    products = Products.learn(encoders, values, recipe.options.degree, rows.weight)
     model = replace(blank, encoders=encoders, products=products)
     if not model.terms:
         raise UserError("No column varies among the training rows. Add rows or columns.")
@@ -30,7 +52,7 @@ def train(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Trai
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            fitted = recipe.fit(model, design, rows.y)
+            fitted = recipe.fit(model, design, rows)
         except ValueError as error:  # The design is clean, so an option or the target is at fault.
             raise UserError(str(error)) from error
     model = replace(model, estimator=fitted.estimator, calibration=fitted.calibration)

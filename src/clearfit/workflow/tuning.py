@@ -6,8 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from clearfit._text import Message, count_of
 from clearfit.workflow.options import SEED
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split, make_splits
+from clearfit.workflow.wording import say
 
 # The more data, the fewer folds it takes to see where the loss is least.
 _FOLDS, _FOLDS_IF_LARGE, _LARGE_CELLS = 5, 3, 1_000_000
@@ -32,29 +35,44 @@ class Tuning:
         """The first setting with the least loss."""
         return cls(tried[int(np.argmin(losses))], "cross-validation", folds, tuple(tried), sample)
 
-    def origin(self, loss: str, flag: str = "", grid: Sequence[float] = ()) -> str:
-        """In words. `grid` runs from the strongest penalty to the weakest."""
-        if self.method == "given":
-            return "as given"
-        if self.method == "too few rows":
-            return "as the rows are too few to cross-validate it"
-        where = "on a held-out fifth of the rows" if self.folds == 1 else f"in {self.folds} folds"
+    def origin(self, loss: str, flag: str = "", grid: Sequence[float] = ()) -> Message:
+        """In words. `loss` is a key of [loss], and `grid` runs from the strongest penalty."""
+        if self.method != "cross-validation":
+            return say("tuning.given" if self.method == "given" else "tuning.few")
+        where = say("tuning.one" if self.folds == 1 else "tuning.folds", folds=self.folds)
         if self.sample:
-            where += f", on a sample of {self.sample:,} rows"
+            where = say("tuning.sample", where=where, rows=count_of(self.sample, "row"))
         if grid and self.value in (grid[0], grid[-1]):
-            where += f", the {'strongest' if self.value == grid[0] else 'weakest'} tried"
-        return f"chosen by {loss} {where}" + f" ({flag} fixes it)" * bool(flag)
+            where = say(
+                f"tuning.{'strongest' if self.value == grid[0] else 'weakest'}", where=where
+            )
+        key = "tuning.fixable" if flag else "tuning.chosen"
+        return say(key, loss=say(f"loss.{loss}"), where=where, flag=flag)
 
 
-def inner_splits(
-    design: Any, y: np.ndarray, regression: bool, *, in_one_pass: bool = False
-) -> list[Split]:
+def inner_splits(design: Any, rows: Rows, *, in_one_pass: bool = False) -> list[Split]:
     """The folds to tune on. `in_one_pass` is for a model to which more folds cost no more."""
-    if len(y) >= _ROWS_FOR_ONE_SPLIT and not in_one_pass:
-        splits = make_splits(y, _FOLDS, regression)
-        return splits[:1] if len(splits) == _FOLDS else splits
-    is_large = len(y) * design.shape[1] >= _LARGE_CELLS
-    return make_splits(y, _FOLDS_IF_LARGE if is_large else _FOLDS, regression)
+    if len(rows) >= _ROWS_FOR_ONE_SPLIT and not in_one_pass:
+        splits = _with_every_class(rows, _FOLDS)
+        if len(splits) < _FOLDS:
+            return splits
+        return splits[:1] if rows.time is None else splits[-1:]
+    is_large = len(rows) * design.shape[1] >= _LARGE_CELLS
+    return _with_every_class(rows, _FOLDS_IF_LARGE if is_large else _FOLDS)
+
+
+def threshold_splits(rows: Rows) -> list[Split]:
+    """The folds to choose a threshold on. Rare events need them all, however tall the table."""
+    return make_splits(rows, _FOLDS)
+
+
+def _with_every_class(rows: Rows, most: int) -> list[Split]:
+    """The splits whose training rows lack no class, as other groups or earlier times may."""
+    splits = make_splits(rows, most)
+    if rows.is_regression or rows.method == "folds":
+        return splits
+    classes = np.count_nonzero(rows.counts())
+    return [split for split in splits if np.count_nonzero(rows[split[0]].counts()) == classes]
 
 
 def sample_rows(y: np.ndarray, size: int, regression: bool) -> np.ndarray:
@@ -70,11 +88,12 @@ def sample_rows(y: np.ndarray, size: int, regression: bool) -> np.ndarray:
     return np.sort(np.concatenate(kept))
 
 
-def squared_error(outputs: np.ndarray, y: np.ndarray) -> float:
+def squared_error(outputs: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None) -> float:
     """Summed over rows. For probabilities it is the Brier score, which no one mistake can sway."""
     errors = outputs - (y if outputs.ndim == 1 else y[:, None] == np.arange(outputs.shape[1]))
-    return float((errors * errors).sum())
+    return float((errors.T**2 * (1 if weight is None else weight)).sum())
 
 
 def squared_error_name(regression: bool) -> str:
-    return "squared error" if regression else "Brier score"
+    """As `Tuning.origin` takes it."""
+    return "squared" if regression else "brier"

@@ -1,22 +1,24 @@
-"""Predictions for rows that the model, its tuning and its preprocessing did not see."""
+"""Predictions for rows that had no part in a model's preparation, tuning, fit or threshold."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from clearfit.errors import UserError, counted, listed, quoted
-from clearfit.tables import Table, read_columns
+from clearfit._text import count_of, list_of
+from clearfit.tables import Table
 from clearfit.workflow.encoding import Values, row_keys, take
 from clearfit.workflow.families import Family
+from clearfit.workflow.holdout_file import read_test_rows
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.splits import OUTER_FOLDS, Split, make_splits
-from clearfit.workflow.target import labelled_rows
+from clearfit.workflow.preparing import Prepared, lone_labels
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.splits import OUTER_FOLDS, Split
 from clearfit.workflow.training import train
+from clearfit.workflow.wording import say
 
-if TYPE_CHECKING:
-    from clearfit.workflow.preparing import Prepared
+Probe = tuple[TableModel, Values, np.ndarray]  # A model, and rows and a target that are new to it.
 
 
 @dataclass(frozen=True)
@@ -33,105 +35,114 @@ class HeldOut:
     predicted: np.ndarray | None  # Class positions, after the threshold. None for a quantity.
     rows: np.ndarray | None  # Positions among the used rows. None for a test file.
     method: str  # "folds", "groups", "time" or "test file"
-    probe: tuple[TableModel, Values, np.ndarray]  # A model, and rows and a target new to it.
+    probe: Probe
+    group: np.ndarray | None
+    labels: tuple[str, ...]
+    event: int | None  # Its position in `labels`.
 
 
-def outer_splits(y: np.ndarray, table: Table, blank: TableModel) -> list[Split]:
-    """The folds that the metrics come from."""
-    if splits := make_splits(y, OUTER_FOLDS, blank.is_regression):
-        return splits
-    few = counted(len(y), "row") if blank.is_regression else f"one row of {listed(_lone(blank, y))}"
-    raise UserError(
-        f"{table.name}: {quoted(blank.target)} has only {few}, so no row can be held out. "
-        "Add rows, or give a --test file."
-    )
+class _Fold(NamedTuple):
+    outputs: np.ndarray
+    baseline: np.ndarray
+    predicted: np.ndarray | None
+    probe: Probe
 
 
-def cross_validate(prepared: "Prepared", recipe: Family) -> HeldOut:
+def cross_validate(prepared: Prepared, recipe: Family) -> HeldOut:
     """Tune and fit on each split's training rows, and predict its others."""
-    blank, values, y, splits = prepared.blank, prepared.values, prepared.y, prepared.splits
-    keys = row_keys(values)
-    parts, unconverged = [], 0
-    for seen, held in splits:
-        model = train(blank, recipe, take(values, seen), prepared.rows[seen]).model
-        unconverged += not model.converged
-        outputs, twins = model.outputs(take(values, held)), _among(keys[held], keys[seen])
-        parts.append((y[held], outputs, _baseline(model, y[seen], len(held)), twins))
-    held_y, outputs, baseline, twins = map(np.concatenate, zip(*parts, strict=True))
-    warnings = []
-    if lone := _lone(blank, y):
-        warnings.append(
-            f"Only one row has the class {listed(lone)}, so the metrics leave it out. "
-            "If it is a typing mistake, correct it."
-        )
-    if unconverged:
-        warnings.append(f"The fit reached no optimum in {unconverged} of {len(splits)} folds.")
-    predicted = None if blank.is_regression else model.decide(outputs)
-    rows, probe = np.concatenate([each for _, each in splits]), (model, take(values, held), y[held])
+    splits, keys, blank = prepared.splits, row_keys(prepared.values), prepared.blank
+    folds = [_run_fold(prepared, recipe, split) for split in splits]
+    positions = np.concatenate([held for _, held in splits])
+    rows, predicted = prepared.rows[positions], [fold.predicted for fold in folds]
     return HeldOut(
-        held_y,
-        outputs,
-        baseline,
-        twins,
-        len(splits),
-        warnings,
-        None,
-        predicted,
-        rows,
-        "folds",
-        probe,
+        y=rows.y,
+        outputs=np.concatenate([fold.outputs for fold in folds]),
+        baseline=np.concatenate([fold.baseline for fold in folds]),
+        has_twin=_twins(keys, splits),
+        folds=len(splits),
+        warnings=_fold_warnings(prepared, [fold.probe[0] for fold in folds]),
+        weight=rows.weight,
+        predicted=None if blank.is_regression else np.concatenate(predicted),
+        rows=positions,
+        method=rows.method,
+        probe=max((fold.probe for fold in folds[::-1]), key=lambda each: len(each[0].labels)),
+        group=rows.group,
+        labels=blank.labels,
+        event=blank.event,
     )
 
 
-def score_test_table(prepared: "Prepared", model: TableModel, aligned: Table) -> HeldOut:
+def score_test_table(prepared: Prepared, model: TableModel, aligned: Table) -> HeldOut:
     """Predict a separate table with a model that was fitted to all prepared rows."""
-    values, y, options = prepared.values, prepared.y, prepared.reading
-    if model.target not in aligned.columns:
-        raise UserError(
-            f"{aligned.name} lacks the target {quoted(model.target)}, which --test needs. "
-            "To score rows without it, use clearfit predict."
-        )
-    target = read_columns(aligned, [model.target_column], options)
-    rows, left_out = labelled_rows(aligned, model.target, target.values[model.target])
-    if not len(rows):
-        spelling = f" Spell them as in training: {listed(model.labels)}." if model.labels else ""
-        raise UserError(
-            f"{aligned.name}: none of its {counted(len(aligned), 'row')} has "
-            f"{'one of the classes' if model.labels else 'a value'} of {quoted(model.target)}, "
-            f"which --test needs.{spelling}"
-        )
-    readings = model.read(aligned, options)
-    held = take(readings.values, rows)
-    twins = _among(row_keys(held), row_keys(values))
-    warnings = [f"Test file. {each}" for each in left_out + target.warnings + readings.warnings]
-    actual, baseline = target.values[model.target][rows], _baseline(model, y, len(rows))
-    outputs = model.outputs(held)
-    predicted = None if model.is_regression else model.decide(outputs)
+    values, rows, warnings = read_test_rows(prepared, model, aligned)
+    outputs = model.outputs(values)
     return HeldOut(
-        actual,
-        outputs,
-        baseline,
-        twins,
-        None,
-        warnings,
-        None,
-        predicted,
-        None,
-        "test file",
-        (model, held, actual),
+        y=rows.y,
+        outputs=outputs,
+        baseline=_baseline(model, prepared.rows, len(rows)),
+        has_twin=_among(row_keys(values), row_keys(prepared.values)),
+        folds=None,
+        warnings=[say("test.about", warning=each) for each in warnings],
+        weight=rows.weight,
+        predicted=None if model.is_regression else model.decide(outputs),
+        rows=None,
+        method="test file",
+        probe=(model, values, rows.y),
+        group=rows.group,
+        labels=model.labels,
+        event=model.event,
     )
 
 
-def _lone(model: TableModel, y: np.ndarray) -> list[str]:
-    """The classes that have one row."""
-    codes = () if model.is_regression else np.flatnonzero(np.bincount(y) == 1)
-    return [model.labels[code] for code in codes]
+def _run_fold(prepared: Prepared, recipe: Family, split: Split) -> _Fold:
+    (seen, held), blank = split, prepared.blank
+    rows, new, y = prepared.rows[seen], take(prepared.values, held), prepared.y[held]
+    values, baseline = take(prepared.values, seen), _baseline(blank, rows, len(held))
+    if blank.is_regression:
+        model = train(blank, recipe, values, rows).model
+        return _Fold(model.outputs(new), baseline, None, (model, new, y))
+    # Other groups or earlier times may lack a class. Their model gives it no probability.
+    known = np.flatnonzero(rows.counts())
+    blank_of_known, rows = _with_classes(blank, known), replace(rows, y=known.searchsorted(rows.y))
+    model = train(blank_of_known, recipe, values, rows).model
+    outputs = np.zeros(baseline.shape)
+    outputs[:, known] = found = model.outputs(new)
+    if len(known) < len(blank.labels):
+        kept = np.flatnonzero(np.isin(y, known))
+        new, y = take(new, kept), known.searchsorted(y[kept])
+    return _Fold(outputs, baseline, known[model.decide(found)], (model, new, y))
 
 
-def _baseline(model: TableModel, y: np.ndarray, rows: int) -> np.ndarray:
+def _with_classes(blank: TableModel, codes: np.ndarray) -> TableModel:
+    target = replace(blank.target_column, levels=tuple(blank.labels[code] for code in codes))
+    columns = tuple(target if each.name == target.name else each for each in blank.columns)
+    return replace(blank, columns=columns)
+
+
+def _fold_warnings(prepared: Prepared, models: list[TableModel]) -> list[str]:
+    blank, warnings = prepared.blank, list[str]()
+    if prepared.rows.method == "folds" and (lone := lone_labels(blank, prepared.y)):
+        warnings.append(say("held.lone", labels=list_of(lone)))
+    if absent := [each for each in blank.labels if any(each not in m.labels for m in models)]:
+        warnings.append(say("held.absent", labels=list_of(absent)))
+    if unconverged := sum(not model.converged for model in models):
+        warnings.append(say("held.unconverged", count=unconverged, folds=len(models)))
+    if prepared.rows.method == "groups" and len(models) < min(OUTER_FOLDS, prepared.groups):
+        left = len(prepared.y) - sum(len(held) for _, held in prepared.splits)
+        warnings.append(say("held.never", rows=count_of(left, "row")))
+    return warnings
+
+
+def _baseline(model: TableModel, seen: Rows, count: int) -> np.ndarray:
     if model.is_regression:
-        return np.full(rows, y.mean())
-    return np.tile(np.bincount(y) / len(y), (rows, 1))
+        return np.full(count, np.average(seen.y, weights=seen.weight))
+    return np.tile(seen.counts(len(model.labels)) / seen.total, (count, 1))
+
+
+def _twins(keys: np.ndarray, splits: list[Split]) -> np.ndarray:
+    in_order = np.sort(keys)
+    repeated = _among(keys, in_order[1:][in_order[1:] == in_order[:-1]])  # Often few or none.
+    return np.concatenate([_among(keys[held], keys[seen[repeated[seen]]]) for seen, held in splits])
 
 
 def _among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -65,6 +65,12 @@ def make_recipe(options: FitOptions, regression: bool) -> Family:
                 f"--{setting.replace('_', '-')} does not apply to --model {family.name}. "
                 f"Leave it out, or use --model {takers}."
             )
+    if options.weight is not None and not family.takes_weights:
+        takers = choices([each.name for each in suited if each.takes_weights])
+        raise UserError(
+            f"--model {family.name} cannot take weights. "
+            f"Leave --weight out, or use --model {takers}."
+        )
     return family(options, regression)
 
 

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.tables import Column
-from clearfit.workflow.encoding import Encoder, Values, design_matrix, learn_encoders
+from clearfit.workflow.encoding import Encoder, Values, Weight, design_matrix, learn_encoders
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.tuning import Tuning
 
 if TYPE_CHECKING:
@@ -36,6 +39,10 @@ class Exhibit(NamedTuple):
     words: int = 1  # How many columns, from the left, hold text rather than figures.
 
 
+def headers(*keys: str) -> list[str]:
+    return [say(f"header.{key}") for key in keys]
+
+
 class Family(ABC):
     """A kind of model. An instance is a recipe: the kind, a task, and checked options.
 
@@ -48,12 +55,21 @@ class Family(ABC):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     sets_task: ClassVar[bool] = False  # Whether asking for it overrules the guess at the task.
     settings: ClassVar[tuple[str, ...]] = ()  # The fields of `FitOptions` that apply.
+    tuned: ClassVar[str | None] = None  # The setting that `fit` tunes unless it is given.
+    takes_weights: ClassVar[bool] = True
     has_coefficients: ClassVar[bool] = False
     is_calibrated: ClassVar[bool] = False  # Whether its probabilities need `calibration`.
     faster: str = ""  # The models to try if it would be slow.
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         self.options, self.regression = options, regression
+
+    def fixed_at(self, tuning: Tuning | None) -> Self:
+        """The same recipe, with the setting that was tuned taken as given."""
+        if tuning is None or self.tuned is None:
+            return self
+        setting: dict[str, Any] = {self.tuned: tuning.value}
+        return type(self)(replace(self.options, **setting), self.regression)
 
     def check_target(self, where: str, target: Column) -> None:  # noqa: B027
         """Refuse a target that the options rule out."""
@@ -62,9 +78,11 @@ class Family(ABC):
         """Roughly, to tune and fit on a share of the rows and then predict. 0 if never slow."""
         return 0.0
 
-    def encoders(self, columns: tuple[Column, ...], values: Values) -> tuple[Encoder, ...]:
+    def encoders(
+        self, columns: tuple[Column, ...], values: Values, weight: Weight
+    ) -> tuple[Encoder, ...]:
         """The preparation, learned from training rows."""
-        return learn_encoders(columns, values)
+        return learn_encoders(columns, values, weight)
 
     @classmethod
     def design(cls, encoders: tuple[Encoder, ...], values: Values) -> Any:
@@ -77,7 +95,7 @@ class Family(ABC):
         return len(model.terms)
 
     @abstractmethod
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         """Tune and fit on these rows. `model` has its encoders, and no estimator yet."""
 
     @classmethod
@@ -88,7 +106,7 @@ class Family(ABC):
     def explain(self, warning: Warning | str, model: "TableModel") -> str:
         """An estimator's warning, in terms of the table and the flags."""
         if isinstance(warning, ConvergenceWarning):
-            return "The solver stopped short of the optimum. Try a smaller --C."
+            return say("unconverged", remedy=say("smaller_C"))
         return str(warning)
 
     def doubts(self, result: "FitResult") -> list[str]:

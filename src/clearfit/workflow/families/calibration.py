@@ -29,17 +29,21 @@ def calibrated(through: Map, scores: np.ndarray, parameter: float) -> np.ndarray
     return agreeing(through(scores, parameter), scores.argmax(axis=1))
 
 
-def calibrate(through: Map, scores: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+def calibrate(
+    through: Map, scores: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None
+) -> tuple[float, float]:
     """The parameter with the least log loss on held-out scores, and that loss.
 
     As in Platt's method, the targets stop short of 0 and 1, so that a run without mistakes does
     not lead to certainty.
     """
-    targets = smoothed(y[:, None] == np.arange(scores.shape[1]), 2 / len(y))
+    weight = np.ones(len(y)) if weight is None else weight
+    targets = smoothed(y[:, None] == np.arange(scores.shape[1]), 2 / weight.sum())
+    targets *= weight[:, None] / weight.sum()
 
     def loss(logarithm: float) -> float:
         p = through(scores, np.exp(logarithm)).clip(min=np.finfo(float).tiny)
-        return -float((targets * np.log(p)).sum()) / len(y)
+        return -float((targets * np.log(p)).sum())
 
     best = minimize_scalar(loss, bounds=np.log(_RANGE), options={"xatol": 0.01})
     return float(f"{np.exp(best.x):.{_DIGITS}g}"), float(best.fun)

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from clearfit.tables import Column
-from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
+from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values, Weight
 from clearfit.workflow.families.base import Family
 
 
 class DistanceFamily(Family):
-    def encoders(self, columns: tuple[Column, ...], values: Values) -> tuple[Encoder, ...]:
-        return tuple(_fair(each, values[each.name]) for each in super().encoders(columns, values))
+    def encoders(
+        self, columns: tuple[Column, ...], values: Values, weight: Weight
+    ) -> tuple[Encoder, ...]:
+        encoders = super().encoders(columns, values, weight)
+        return tuple(_fair(each, values[each.name]) for each in encoders)
 
 
 def _fair(encoder: Encoder, values: np.ndarray) -> Encoder:

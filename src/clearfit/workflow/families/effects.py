@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from clearfit.errors import listed, quoted
-from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit
+from clearfit._text import Message, list_of
+from clearfit.errors import quoted
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, headers
+from clearfit.workflow.families.wording import say
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -47,31 +49,31 @@ def lone_classes(result: "FitResult") -> list[str]:
 
 
 def effects_table(result: "FitResult", score: str) -> Exhibit:
-    """`score` says what a model of two classes adds its terms to."""
+    """`score` says what a model of two classes adds its terms to: "odds" or "score"."""
     model = result.model
     reference_of = model.references
     against = {
-        term: f" (vs {reference_of[encoder.name]})"
+        term: say("effects.against", term=term, reference=reference_of[encoder.name])
         for encoder in model.encoders
         if encoder.name in reference_of
         for term in encoder.terms
     }
     by_class, form = len(model.labels) > 2, "+,.6g" if model.is_regression else "+.2f"
     rows = [
-        [term + against.get(term, ""), *[label] * by_class, f"{value:+.6g}", f"{size:{form}}"]
+        [against.get(term, term), *[label] * by_class, f"{value:+.6g}", f"{size:{form}}"]
         for term, label, value, size in largest_effects(result, SHOWN_ROWS)
     ]
     if not by_class:
-        rows.append(["intercept", f"{model.coefficients()['intercept'][0]:+.7g}", ""])
-    size = "Per SD, centred" if model.products else "Per SD or level"
-    header = ["Term", *["Class"] * by_class, "Coefficient", size]
-    return Exhibit(f"Largest effects on {_affected(result, score)}", header, rows, 1 + by_class)
+        rows.append([say("effects.intercept"), f"{model.coefficients()['intercept'][0]:+.7g}", ""])
+    size = "centred_size" if model.products else "size"
+    header = headers("term", *["class"] * by_class, "coefficient", size)
+    return Exhibit(_title(result, score), header, rows, 1 + by_class)
 
 
-def _affected(result: "FitResult", score: str) -> str:
+def _title(result: "FitResult", score: str) -> Message:
     if result.model.is_regression:
-        return quoted(result.model.target)
+        return say("effects.quantity", name=quoted(result.model.target))
     if result.model.positive is not None:
-        return f"the {score} of {quoted(result.model.positive)}"
+        return say(f"effects.{score}", name=quoted(result.model.positive))
     lone = lone_classes(result)
-    return f"a class's score, leaving out {listed(lone)}" if lone else "a class's score"
+    return say("effects.most_classes", names=list_of(lone)) if lone else say("effects.classes")

@@ -2,19 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from clearfit.errors import UserError, counted, listed, quoted
+from clearfit._text import count_of
+from clearfit.errors import UserError, listed, quoted
 from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
-from clearfit.linear.separation import SeparationWarning, separation_message
+from clearfit.linear.separation import SeparationWarning
 from clearfit.tables import Column
 from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.penalties import make_penalty
 from clearfit.workflow.families.strength import GRID, choose_strength
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import SEED, FitOptions
+from clearfit.workflow.rows import Rows
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 class _Regression(Family):
     settings = ("penalty", "C", "l1_ratio", "solver", "degree")
+    tuned = "C"
     sets_task = has_coefficients = True
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
@@ -36,29 +39,30 @@ class _Regression(Family):
                 "--penalty firth is for two. Use --penalty l2."
             )
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
-        tuning = choose_strength(self.penalty, design, y, self.regression)
-        return Fitted(self._estimator(tuning.value if tuning else None).fit(design, y), tuning)
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        tuning = choose_strength(self.penalty, design, rows)
+        estimator = self._estimator(tuning.value if tuning else None)
+        return Fitted(estimator.fit(design, rows.y, rows.weight), tuning)
 
     def explain(self, warning: Warning | str, model: "TableModel") -> str:
         if isinstance(warning, SeparationWarning):
             terms = model.terms
-            found = separation_message([quoted(terms[column]) for column in warning.columns])
-            penalties = "l2 or firth" if len(model.labels) == 2 else "l2"
-            return f"{found} Use --penalty {penalties}, or --drop a column that leaks the target."
+            names = ", ".join(quoted(terms[column]) for column in warning.columns)
+            by = say(
+                "linear.by_one" if len(warning.columns) == 1 else "linear.by_several", names=names
+            )
+            penalties = say("linear.l2_or_firth") if len(model.labels) == 2 else "l2"
+            return say("linear.separation", by=by, penalties=penalties)
         if isinstance(warning, ConvergenceWarning):
-            remedy = "a stronger penalty" if model.estimator.solver == "auto" else "--solver auto"
-            return f"The solver stopped short of the optimum. Try {remedy}."
+            is_auto = model.estimator.solver == "auto"
+            return say("unconverged", remedy=say("linear.stronger") if is_auto else "--solver auto")
         return str(warning)
 
     def doubts(self, result: "FitResult") -> list[str]:
         terms = len(result.model.terms)
         if (rank := getattr(result.model.estimator, "rank_", terms)) == terms:
             return []
-        return [
-            f"Only {rank:,} of the {terms:,} terms are independent, so other coefficients fit "
-            "equally well. --drop a column that repeats others, or use --penalty l2."
-        ]
+        return [say("linear.dependent", rank=rank, terms=terms)]
 
     def summary(self, result: "FitResult") -> dict[str, Any]:
         penalty, tuning = self.penalty, result.tuning
@@ -72,23 +76,22 @@ class _Regression(Family):
         }
 
     def facts(self, result: "FitResult") -> Facts:
-        terms = counted(len(result.model.terms), "term")
-        parts = [f"{self.name} regression", self.penalty.title]
+        terms = count_of(len(result.model.terms), "term")
+        model = say(f"linear.{self.name}", penalty=self.penalty.title)
         if self.options.degree > 1:
-            parts.append(f"degree {self.options.degree} ({terms})")
+            model = say("linear.degree", model=model, degree=self.options.degree, terms=terms)
         if self.penalty.solver != "auto":
-            parts.append(f"solver {self.penalty.solver}")
-        yield "Model", ", ".join(parts)
+            model = say("linear.solver", model=model, solver=self.penalty.solver)
+        yield say("label.model"), model
         if tuning := result.tuning:
-            alpha = f" (alpha = 1/C = {1 / tuning.value:.4g})" if self.regression else ""
-            loss = "squared error" if self.regression else "log loss"
-            origin = tuning.origin(loss, "--C", GRID.tolist())
-            yield "Strength", f"C = {tuning.value:g}{alpha}, {origin}"
+            key, loss = ("linear.ridge", "squared") if self.regression else ("strength", "log")
+            C, origin = tuning.value, tuning.origin(loss, "--C", GRID.tolist())
+            yield say("label.strength"), say(key, C=C, alpha=1 / C, origin=origin)
         if (zeros := self._zero_terms(result.model)) is not None:
-            yield "Zeros", f"{zeros:,} of {terms}"
+            yield say("label.zeros"), say("linear.zeros", zeros=zeros, terms=terms)
 
     def findings(self, result: "FitResult") -> list[Exhibit]:
-        return [effects_table(result, "log odds")]
+        return [effects_table(result, "odds")]
 
     def _estimator(self, C: float | None) -> Any:
         """C is None if the penalty has no strength."""

@@ -11,7 +11,9 @@ from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.calibration import calibrate, calibrated, softened
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.svm import LARGEST_C
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_C
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split
 from clearfit.workflow.tuning import Tuning, inner_splits
 
@@ -30,18 +32,19 @@ _DEFAULT_SLOPE = (
 
 class LinearSvm(Family):
     name, estimators, settings = "linear-svm", (LinearSVC,), ("C",)
+    tuned = "C"
     has_coefficients = is_calibrated = True
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
         self.C = checked_C(options.C, LARGEST_C)
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         tuning, slope = Tuning(_DEFAULT_C, "too few rows"), _DEFAULT_SLOPE
-        if splits := inner_splits(design, y, regression=False):
-            tuning, slope = _search(design, y, splits, (self.C,) if self.C else GRID)
+        if splits := inner_splits(design, rows):
+            tuning, slope = _search(design, rows, splits, (self.C,) if self.C else GRID)
         tuning = Tuning(self.C, "given") if self.C else tuning
-        return Fitted(LinearSVC(C=tuning.value).fit(design, y), tuning, slope)
+        return Fitted(LinearSVC(C=tuning.value).fit(design, rows.y, rows.weight), tuning, slope)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
@@ -51,9 +54,10 @@ class LinearSvm(Family):
         return {"penalty": "l2", "C": result.model.estimator.C}
 
     def facts(self, result: "FitResult") -> Facts:
-        yield "Model", "linear SVM with squared hinge loss and calibrated probabilities"
+        yield say("label.model"), say("svm.linear")
         if tuning := result.tuning:
-            yield "Strength", f"C = {tuning.value:g}, {tuning.origin('log loss', '--C', GRID)}"
+            origin = tuning.origin("log", "--C", GRID)
+            yield say("label.strength"), say("strength", C=tuning.value, origin=origin)
 
     def findings(self, result: "FitResult") -> list[Exhibit]:
         return [effects_table(result, "score")]
@@ -66,10 +70,10 @@ def _scores(estimator: LinearSVC, design: Any) -> np.ndarray:
 
 
 def _search(
-    design: Any, y: np.ndarray, splits: list[Split], grid: tuple[float, ...]
+    design: Any, rows: Rows, splits: list[Split], grid: tuple[float, ...]
 ) -> tuple[Tuning, float]:
     """The C whose calibrated probabilities have the least log loss, and their slope."""
-    actual = np.concatenate([y[held] for _, held in splits])
+    actual = rows[np.concatenate([held for _, held in splits])]
     folds = [(LinearSVC(tol=_TOLERANCE, warm_start=True), *split) for split in splits]
     slopes, losses = [], []
     for C in grid:
@@ -78,10 +82,12 @@ def _search(
                 "ignore", ConvergenceWarning
             )  # Such a fit is scored as it stands.
             scores = [
-                _scores(svc.set_params(C=C).fit(design[seen], y[seen]), design[held])
+                _scores(
+                    svc.set_params(C=C).fit(design[seen], *rows[seen].y_and_weight), design[held]
+                )
                 for svc, seen, held in folds
             ]
-        slope, loss = calibrate(softened, np.concatenate(scores), actual)
+        slope, loss = calibrate(softened, np.concatenate(scores), *actual.y_and_weight)
         slopes.append(slope)
         losses.append(loss)
         if len(losses) >= _ALWAYS_TRIED and loss > (1 - _CLEAR_GAIN) * min(losses[:-1]):

@@ -15,7 +15,9 @@ from scipy import sparse
 from clearfit.errors import UserError, counted
 from clearfit.naive_bayes.gaussian import GaussianNB
 from clearfit.workflow.encoding import centres_and_scales
-from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted, headers
+from clearfit.workflow.families.wording import say
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.tuning import Tuning, inner_splits, squared_error
 
 if TYPE_CHECKING:
@@ -33,10 +35,10 @@ class NaiveBayes(Family):
     name, aliases, estimators = "naive-bayes", ("nb",), (GaussianNB,)
     sets_task = True
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         _check_size(*design.shape)
-        tuning = _choose_smoothing(design, y)
-        return Fitted(fit(design, y, tuning.value), tuning)
+        tuning = _choose_smoothing(design, rows)
+        return Fitted(fit(design, rows.y, tuning.value, rows.weight), tuning)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
@@ -46,39 +48,35 @@ class NaiveBayes(Family):
         found = result.evaluation
         if (found.metrics["log_loss"] or 0) <= (found.baseline["log_loss"] or 0):
             return []
-        return [
-            "The log loss is worse than the baseline's, so the probabilities are overconfident. "
-            "If they matter, use --model logistic."
-        ]
+        return [say("bayes.overconfident")]
 
     def summary(self, result: "FitResult") -> dict[str, Any]:
         model = result.model
-        means = {term: model.by_class(row) for term, row in _class_means(model).items()}
+        means = {term: model.by_class(row) for term, row in class_means(model).items()}
         return {"var_smoothing": model.estimator.var_smoothing, "class_means": means}
 
     def facts(self, result: "FitResult") -> Facts:
-        yield "Model", "Gaussian naive Bayes"
+        yield say("label.model"), say("bayes.model")
         if tuning := result.tuning:
-            origin = tuning.origin("Brier score", grid=SMOOTHINGS)
-            yield "Smoothing", f"var_smoothing = {tuning.value:g}, {origin}"
+            origin = tuning.origin("brier", grid=SMOOTHINGS)
+            yield say("label.smoothing"), say("bayes.smoothing", value=tuning.value, origin=origin)
 
     def findings(self, result: "FitResult") -> list[Exhibit]:
-        labels, means = result.model.labels, _class_means(result.model)
+        labels, means = result.model.labels, class_means(result.model)
         rows = []
-        for term in _widest_gaps(result.model, SHOWN_ROWS):
+        for term in widest_gaps(result.model, SHOWN_ROWS):
             ends = means[term].argmin(), means[term].argmax()
             rows.append([term, *(f"{means[term][at]:,.6g} ({labels[at]})" for at in ends)])
-        header = ["Term", "Lowest mean (class)", "Highest mean (class)"]
-        return [Exhibit("Terms whose means differ most between classes", header, rows)]
+        return [Exhibit(say("bayes.means"), headers("term", "lowest", "highest"), rows)]
 
 
-def _class_means(model: "TableModel") -> dict[str, np.ndarray]:
+def class_means(model: "TableModel") -> dict[str, np.ndarray]:
     """Term → its mean in each class, in the file's units."""
     centres, scales = centres_and_scales(model.encoders)
     return dict(zip(model.terms, (centres + scales * model.estimator.theta_).T, strict=True))
 
 
-def _widest_gaps(model: "TableModel", count: int) -> list[str]:
+def widest_gaps(model: "TableModel", count: int) -> list[str]:
     """The terms whose class means lie furthest apart, in naive Bayes's own standard deviations."""
     fitted, terms = model.estimator, model.terms
     shares = fitted.class_prior_
@@ -95,11 +93,13 @@ def _check_size(rows: int, terms: int) -> None:
         )
 
 
-def fit(design: Any, y: np.ndarray, smoothing: float) -> GaussianNB:
+def fit(
+    design: Any, y: np.ndarray, smoothing: float, weight: np.ndarray | None = None
+) -> GaussianNB:
     """Fit to classes numbered from 0."""
     estimator, classes = GaussianNB(var_smoothing=0.0), np.arange(y.max() + 1)
     for rows, chunk in _dense_chunks(design):
-        estimator.partial_fit(chunk, y[rows], classes)
+        estimator.partial_fit(chunk, y[rows], classes, None if weight is None else weight[rows])
     return _smoothed(estimator, smoothing)
 
 
@@ -108,17 +108,17 @@ def probabilities(estimator: GaussianNB, design: Any) -> np.ndarray:
     return np.concatenate([estimator.predict_proba(chunk) for _, chunk in _dense_chunks(design)])
 
 
-def _choose_smoothing(design: Any, y: np.ndarray) -> Tuning:
+def _choose_smoothing(design: Any, rows: Rows) -> Tuning:
     """By the Brier score. Log loss would be decided by a few overconfident mistakes."""
-    if not (splits := inner_splits(design, y, regression=False)):
+    if not (splits := inner_splits(design, rows)):
         return Tuning(DEFAULT_SMOOTHING, "too few rows")
     scores = np.zeros(len(SMOOTHINGS))
     for seen, held in splits:
-        estimator = fit(design[seen], y[seen], 0.0)
-        for rows, chunk in _dense_chunks(design[held]):
+        estimator = fit(design[seen], rows.y[seen], 0.0, rows[seen].weight)
+        for part, chunk in _dense_chunks(design[held]):
             for at, smoothing in enumerate(SMOOTHINGS):
                 found = _smoothed(estimator, smoothing).predict_proba(chunk)
-                scores[at] += squared_error(found, y[held[rows]])
+                scores[at] += squared_error(found, *rows[held[part]].y_and_weight)
     return Tuning.best(SMOOTHINGS, scores, len(splits))
 
 

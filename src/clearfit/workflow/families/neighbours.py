@@ -11,7 +11,9 @@ from clearfit.workflow.costs import Workload
 from clearfit.workflow.families.base import Facts, Fitted
 from clearfit.workflow.families.calibration import calibrate, calibrated, smoothed
 from clearfit.workflow.families.distances import DistanceFamily
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_count
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split
 from clearfit.workflow.tuning import (
     Tuning,
@@ -34,6 +36,7 @@ class Neighbours(DistanceFamily):
     name, aliases = "knn", ("neighbours", "neighbors")
     estimators = (KNeighborsClassifier, KNeighborsRegressor)
     tasks, settings, is_calibrated = ("classification", "regression"), ("k",), True
+    tuned, takes_weights = "k", False
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
@@ -47,7 +50,8 @@ class Neighbours(DistanceFamily):
         each = _SECONDS_PER_PAIR + _SECONDS_PER_TERM * work.terms
         return queries * share * work.distinct_rows * each
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        y = rows.y
         if self.k and self.k > len(y):
             raise UserError(
                 f"--k {self.k} is more than the {counted(len(y), 'row')} that a fit has to "
@@ -56,7 +60,7 @@ class Neighbours(DistanceFamily):
         if self.k and self.regression:
             tuning, extra = Tuning(self.k, "given"), None
         else:
-            tuning, extra = self._tune(design, y)
+            tuning, extra = self._tune(design, rows)
         return Fitted(self._estimator(int(tuning.value)).fit(design, y), tuning, extra)
 
     @classmethod
@@ -67,17 +71,17 @@ class Neighbours(DistanceFamily):
         return {"k": result.model.estimator.n_neighbors}
 
     def facts(self, result: "FitResult") -> Facts:
-        yield "Model", "nearest neighbours on scaled columns (its file holds the training rows)"
+        yield say("label.model"), say("knn.model")
         if tuning := result.tuning:
             origin = tuning.origin(squared_error_name(self.regression), "--k")
-            yield "Neighbours", f"k = {tuning.value}, {origin}"
+            yield say("label.neighbours"), say("knn.k", k=tuning.value, origin=origin)
 
     def _estimator(self, k: int) -> Any:
         return (KNeighborsRegressor if self.regression else KNeighborsClassifier)(k)
 
-    def _tune(self, design: Any, y: np.ndarray) -> tuple[Tuning, float | None]:
+    def _tune(self, design: Any, rows: Rows) -> tuple[Tuning, float | None]:
         """k, and for a label how much to smooth the votes."""
-        splits = inner_splits(design, y, self.regression)
+        y, splits = rows.y, inner_splits(design, rows)
         most = min((len(seen) for seen, _ in splits), default=0)
         if not (tried := [k for k in ((self.k,) if self.k else GRID) if k <= most]):
             tuning = Tuning(self.k, "given") if self.k else Tuning(1, "too few rows")

@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from clearfit.errors import UserError, quoted
 from clearfit.linear.logistic_model import PEERS_SOLVERS
 from clearfit.linear.solve import SOLVERS
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_C, choices
 
-_PENALTIES = {
-    "l2": "L2 penalty",
-    "l1": "L1 penalty",
-    "elasticnet": "elastic net with an L1 share of {:g}",
-    "none": "no penalty",
-    "firth": "Firth's penalty",
-}
+_PENALTIES = ("l2", "l1", "elasticnet", "none", "firth")
 _ELASTIC_NET_RATIO = 0.5
 
 
@@ -31,7 +26,7 @@ class Penalty:
 
     @property
     def title(self) -> str:
-        return _PENALTIES[self.name].format(self.l1_ratio)
+        return say(f"penalty.{self.name}", ratio=self.l1_ratio)
 
 
 def make_penalty(options: FitOptions, regression: bool) -> Penalty:
@@ -54,7 +49,7 @@ def _penalty(options: FitOptions) -> str:
     implied = "l2" if options.l1_ratio is None else "elasticnet"
     penalty = (options.penalty or implied).lower().replace("-", "")
     if penalty not in _PENALTIES:
-        raise UserError(f"--penalty {quoted(penalty)} is unknown. Use {choices(list(_PENALTIES))}.")
+        raise UserError(f"--penalty {quoted(penalty)} is unknown. Use {choices(_PENALTIES)}.")
     if options.l1_ratio is not None and penalty != "elasticnet":
         raise UserError(f"--l1-ratio is for --penalty elasticnet. Leave it out with {penalty}.")
     if options.l1_ratio is not None and not 0 <= options.l1_ratio <= 1:

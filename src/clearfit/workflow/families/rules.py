@@ -8,7 +8,8 @@ import numpy as np
 from clearfit.tree.structure import LEAF
 from clearfit.tree.text import conditions
 from clearfit.workflow.encoding import CategoryEncoder
-from clearfit.workflow.families.base import Exhibit
+from clearfit.workflow.families.base import Exhibit, headers
+from clearfit.workflow.families.wording import say
 
 if TYPE_CHECKING:
     from clearfit.workflow.model import TableModel
@@ -32,7 +33,7 @@ def top_rules(model: "TableModel") -> list[Rule]:
     """The branches near the root, each followed by those within it."""
     tree = model.estimator.tree_
     if tree.node_count == 1:
-        return [_rule(model, 0, 1, "all rows")]
+        return [_rule(model, 0, 1, say("tree.all_rows"))]
     depths, parents, rules = tree.compute_node_depths() - 1, tree.parents(), []
     for node in np.flatnonzero((depths <= _TOP_LEVELS) | (tree.n_leaves <= _FEW_LEAVES))[
         1:
@@ -46,12 +47,9 @@ def top_rules(model: "TableModel") -> list[Rule]:
 def rules_table(model: "TableModel") -> Exhibit:
     rules = top_rules(model)
     is_whole = sum(rule.is_leaf for rule in rules) == model.estimator.get_n_leaves()
-    rows = [
-        ["|  " * (rule.depth - 1) + rule.condition, _outcome(rule), f"{rule.rows:,}"]
-        for rule in rules
-    ]
-    title = "Rules" if is_whole else f"Rules: the top {_TOP_LEVELS} levels"
-    header = ["If", "Mean" if model.is_regression else "Commonest class", "Rows"]
+    rows = [[_indented(rule), _outcome(rule), f"{rule.rows:,}"] for rule in rules]
+    title = say("tree.rules") if is_whole else say("tree.top_rules", levels=_TOP_LEVELS)
+    header = headers("if", "mean" if model.is_regression else "commonest", "rows")
     return Exhibit(title, header, rows, 1 if model.is_regression else 2)
 
 
@@ -74,13 +72,17 @@ def _conditions(model: "TableModel", node: int) -> tuple[str, ...]:
 
 def _rule(model: "TableModel", node: int, depth: int, condition: str) -> Rule:
     tree = model.estimator.tree_
-    value, rows = tree.value[node, 0], int(tree.n_node_samples[node])
+    value, rows = tree.value[node, 0], round(float(tree.weighted_n_node_samples[node]))
     is_leaf = bool(tree.children_left[node] == LEAF)
     if model.is_regression:
         return Rule(int(depth), condition, rows, float(value[0]), None, is_leaf)
     return Rule(
         int(depth), condition, rows, model.labels[value.argmax()], float(value.max()), is_leaf
     )
+
+
+def _indented(rule: Rule) -> str:
+    return "|  " * (rule.depth - 1) + rule.condition if rule.depth > 1 else rule.condition
 
 
 def _outcome(rule: Rule) -> str:

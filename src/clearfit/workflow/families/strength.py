@@ -13,10 +13,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.least_squares.cross_validation import choose_alpha
+from clearfit.linear.least_squares.estimators import Ridge
 from clearfit.linear.logistic_cv import LogisticRegressionCV
 from clearfit.workflow.families.penalties import Penalty
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split
-from clearfit.workflow.tuning import Tuning, inner_splits
+from clearfit.workflow.tuning import Tuning, inner_splits, squared_error
 
 # For standardised columns: from next to no model to next to no penalty.
 GRID = np.array([float(f"{digit}e{power}") for power in range(-4, 5) for digit in (1, 3)][:-1])
@@ -26,20 +28,18 @@ _TOLERANCE = 1e-5  # Of each fit. Ranking the losses needs few digits.
 _DEFAULT_C = 1.0
 
 
-def choose_strength(
-    penalty: Penalty, design: Any, y: np.ndarray, regression: bool
-) -> Tuning | None:
+def choose_strength(penalty: Penalty, design: Any, rows: Rows) -> Tuning | None:
     """The C to fit these rows with, if the penalty has one."""
     if not penalty.has_strength:
         return None
     if penalty.C is not None:
         return Tuning(penalty.C, "given")
-    if not (splits := inner_splits(design, y, regression, in_one_pass=regression)):
+    if not (splits := inner_splits(design, rows, in_one_pass=rows.is_regression)):
         return Tuning(_DEFAULT_C, "too few rows")
-    if regression:
-        losses = search(partial(_squared_errors, design, y, splits))
+    if rows.is_regression:
+        losses = search(partial(_squared_errors, design, rows, splits))
     else:
-        losses = search(partial(_log_losses, design, y, splits, penalty.l1_ratio))
+        losses = search(partial(_log_losses, design, rows, splits, penalty.l1_ratio))
     return Tuning.best(GRID[: len(losses)].tolist(), losses, len(splits))
 
 
@@ -60,7 +60,7 @@ def _is_settled(losses: np.ndarray) -> bool:
 
 
 def _log_losses(
-    design: Any, y: np.ndarray, splits: list[Split], l1_ratio: float, Cs: np.ndarray
+    design: Any, rows: Rows, splits: list[Split], l1_ratio: float, Cs: np.ndarray
 ) -> np.ndarray:
     path = LogisticRegressionCV(
         Cs=Cs,
@@ -72,11 +72,20 @@ def _log_losses(
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
-        return -np.mean(path.fit(design, y).scores_, axis=(0, 1))
+        return -np.mean(path.fit(design, rows.y, rows.weight).scores_, axis=(0, 1))
 
 
-def _squared_errors(design: Any, y: np.ndarray, splits: list[Split], Cs: np.ndarray) -> np.ndarray:
-    fold_of = np.empty(len(y), np.intp)
+def _squared_errors(design: Any, rows: Rows, splits: list[Split], Cs: np.ndarray) -> np.ndarray:
+    if rows.time is not None or sum(len(held) for _, held in splits) < len(rows):
+        return sum(_errors_of_split(design, rows, split, Cs) for split in splits)
+    # Each fold trains on all the others, so one pass over the rows serves them all.
+    fold_of = np.empty(len(rows), np.intp)
     for fold, (_, held) in enumerate(splits):
         fold_of[held] = fold
-    return choose_alpha(design, y, fold_of, 1 / Cs).mse
+    return choose_alpha(design, rows.y, fold_of, 1 / Cs, rows.weight).mse
+
+
+def _errors_of_split(design: Any, rows: Rows, split: Split, Cs: np.ndarray) -> Any:
+    (X, seen), (new, held) = ((design[each], rows[each]) for each in split)
+    fits = (Ridge(1 / C).fit(X, seen.y, seen.weight) for C in Cs)
+    return np.array([squared_error(each.predict(new), held.y, held.weight) for each in fits])

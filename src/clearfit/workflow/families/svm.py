@@ -11,7 +11,9 @@ from clearfit.svm.estimator import SVC
 from clearfit.workflow.costs import Workload
 from clearfit.workflow.families.base import Facts, Fitted
 from clearfit.workflow.families.distances import DistanceFamily
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_C
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.tuning import Tuning, inner_splits, sample_rows
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ _CALIBRATED_FITS = 5
 
 class Svm(DistanceFamily):
     name, aliases, estimators, settings = "svm", ("kernel-svm", "rbf"), (SVC,), ("C",)
-    faster = "linear-svm, logistic or tree"
+    tuned, faster = "C", "linear-svm, logistic or tree"
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
@@ -48,9 +50,9 @@ class Svm(DistanceFamily):
         final = _CALIBRATED_FITS * one_fit(rows, self.C or _LIKELY_C)
         return _TUNING_FOLDS * tuning + final + each * rows * queries
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
-        tuning = Tuning(self.C, "given") if self.C else _choose_C(design, y)
-        return Fitted(SVC(C=tuning.value, probability=True).fit(design, y), tuning)
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        tuning = Tuning(self.C, "given") if self.C else _choose_C(design, rows)
+        return Fitted(SVC(C=tuning.value, probability=True).fit(design, *rows.y_and_weight), tuning)
 
     def summary(self, result: "FitResult") -> dict[str, Any]:
         svc = result.model.estimator
@@ -58,28 +60,32 @@ class Svm(DistanceFamily):
 
     def facts(self, result: "FitResult") -> Facts:
         svc = result.model.estimator
-        yield "Model", f"SVM on scaled columns, RBF kernel with gamma = {svc.gamma_:.4g}"
+        yield say("label.model"), say("svm.model", gamma=svc.gamma_)
         if tuning := result.tuning:
-            yield "Strength", f"C = {tuning.value:g}, {tuning.origin('accuracy', '--C', GRID)}"
-        kept = f"{len(svc.support_):,} of {len(result.y):,} rows"
-        yield "Support", f"{kept} are support vectors (the model's file holds them)"
+            origin = tuning.origin("accuracy", "--C", GRID)
+            yield say("label.strength"), say("strength", C=tuning.value, origin=origin)
+        yield (
+            say("label.support"),
+            say("svm.support", vectors=len(svc.support_), rows=len(result.y)),
+        )
 
 
-def _choose_C(design: Any, y: np.ndarray) -> Tuning:
+def _choose_C(design: Any, rows: Rows) -> Tuning:
     """Of those within half a standard error of the fewest mistakes, the nearest to the default.
 
     Counts of mistakes are noisy, and a large C that won by luck would cost many times as much.
     """
-    rows = sample_rows(y, _TUNING_ROWS, regression=False)
-    sample, design, y = len(rows) if len(rows) < len(y) else None, design[rows], y[rows]
-    if not (splits := inner_splits(design, y, regression=False)):
+    kept = sample_rows(rows.y, _TUNING_ROWS, regression=False)
+    sample, design, rows = len(kept) if len(kept) < len(rows) else None, design[kept], rows[kept]
+    if not (splits := inner_splits(design, rows)):
         return Tuning(_DEFAULT_C, "too few rows")
     mistakes = np.zeros(len(GRID))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
         for seen, held in splits:
-            fits = (SVC(C=C).fit(design[seen], y[seen]) for C in GRID)
-            mistakes += [(each.predict(design[held]) != y[held]).sum() for each in fits]
+            fits = (SVC(C=C).fit(design[seen], *rows[seen].y_and_weight) for C in GRID)
+            wrong = np.array([each.predict(design[held]) != rows.y[held] for each in fits])
+            mistakes += wrong @ rows[held].copies
     is_good = mistakes <= mistakes.min() + math.sqrt(mistakes.min()) / 2
     remoteness = np.where(is_good, abs(np.log10(GRID) - np.log10(_DEFAULT_C)), np.inf)
     return Tuning.best(GRID, remoteness, len(splits), sample)

@@ -3,17 +3,21 @@
 A tree of any depth is the top of a deeper one, so one fit in each fold scores every depth.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clearfit.errors import counted
+from clearfit._text import count_of
 from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
-from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted
+from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted, headers
 from clearfit.workflow.families.calibration import smoothed
 from clearfit.workflow.families.rules import rules_table, top_rules
+from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_count
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.tuning import Tuning, inner_splits, squared_error, squared_error_name
 
 if TYPE_CHECKING:
@@ -29,6 +33,7 @@ class Tree(Family):
     name, aliases = "tree", ("decision-tree", "cart")
     estimators = (DecisionTreeClassifier, DecisionTreeRegressor)
     tasks, settings = ("classification", "regression"), ("max_depth",)
+    tuned = "max_depth"
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
@@ -42,13 +47,13 @@ class Tree(Family):
     def width(cls, model: "TableModel") -> int:
         return len(model.encoders)
 
-    def fit(self, model: "TableModel", design: Any, y: np.ndarray) -> Fitted:
+    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         estimator = (DecisionTreeRegressor if self.regression else DecisionTreeClassifier)(
-            min_samples_leaf=min(max(len(y) // _ROWS_PER_LEAF_ROW, 1), _LEAF_ROWS),
             categorical_features=[isinstance(each, CategoryEncoder) for each in model.encoders],
         )
-        tuning = Tuning(self.depth, "given") if self.depth else self._tune(estimator, design, y)
-        return Fitted(estimator.set_params(max_depth=tuning.value).fit(design, y), tuning)
+        grow = partial(_grow, estimator, _leaf_rows(rows.total))
+        tuning = Tuning(self.depth, "given") if self.depth else _choose_depth(grow, design, rows)
+        return Fitted(grow(int(tuning.value), design, rows), tuning)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:
@@ -64,34 +69,41 @@ class Tree(Family):
         }
 
     def facts(self, result: "FitResult") -> Facts:
-        leaves, least = (
-            result.model.estimator.get_n_leaves(),
-            result.model.estimator.min_samples_leaf,
-        )
-        size = "1 leaf" if leaves == 1 else f"{leaves:,} leaves"
-        yield "Model", f"decision tree with {size} of at least {counted(least, 'row')}"
+        leaves = count_of(result.model.estimator.get_n_leaves(), "leaf")
+        least = count_of(_leaf_rows(result.total_weight), "row")
+        yield say("label.model"), say("tree.model", leaves=leaves, rows=least)
         if tuning := result.tuning:
             origin = tuning.origin(squared_error_name(self.regression), "--max-depth")
-            yield "Depth", f"at most {tuning.value}, {origin}"
+            yield say("label.depth"), say("tree.depth", depth=tuning.value, origin=origin)
 
     def findings(self, result: "FitResult") -> list[Exhibit]:
         ranked = sorted(_importances(result.model).items(), key=lambda pair: -pair[1])
         rows = [[name, f"{share:.1%}"] for name, share in ranked[:SHOWN_ROWS] if share]
-        title = "Importance: each column's share of what the splits explain"
-        return [
-            rules_table(result.model),
-            *[Exhibit(title, ["Column", "Share"], rows)] * bool(rows),
-        ]
+        importances = Exhibit(say("tree.importance"), headers("column", "share"), rows)
+        return [rules_table(result.model), *[importances] * bool(rows)]
 
-    def _tune(self, estimator: Any, design: np.ndarray, y: np.ndarray) -> Tuning:
-        if not (splits := inner_splits(design, y, self.regression)):
-            return Tuning(_DEFAULT_DEPTH, "too few rows")
-        losses, reached = np.zeros(DEEPEST), 1
-        for seen, held in splits:
-            estimator.set_params(max_depth=DEEPEST).fit(design[seen], y[seen])
-            losses += losses_by_depth(estimator, design[held], y[held])
-            reached = max(reached, estimator.get_depth())
-        return Tuning.best(range(1, reached + 1), losses[:reached], len(splits))
+
+def _leaf_rows(total: float) -> int:
+    return min(max(int(total // _ROWS_PER_LEAF_ROW), 1), _LEAF_ROWS)
+
+
+def _grow(estimator: Any, leaf_rows: int, depth: int, design: np.ndarray, rows: Rows) -> Any:
+    if rows.weight is None:
+        estimator.set_params(min_samples_leaf=leaf_rows)
+    else:
+        estimator.set_params(min_weight_fraction_leaf=min(leaf_rows / rows.total, 0.5))
+    return estimator.set_params(max_depth=depth).fit(design, *rows.y_and_weight)
+
+
+def _choose_depth(grow: Callable[..., Any], design: np.ndarray, rows: Rows) -> Tuning:
+    if not (splits := inner_splits(design, rows)):
+        return Tuning(_DEFAULT_DEPTH, "too few rows")
+    losses, reached = np.zeros(DEEPEST), 1
+    for seen, held in splits:
+        estimator = grow(DEEPEST, design[seen], rows[seen])
+        losses += losses_by_depth(estimator, design[held], *rows[held].y_and_weight)
+        reached = max(reached, estimator.get_depth())
+    return Tuning.best(range(1, reached + 1), losses[:reached], len(splits))
 
 
 def node_outputs(estimator: Any) -> np.ndarray:
@@ -99,10 +111,12 @@ def node_outputs(estimator: Any) -> np.ndarray:
     tree = estimator.tree_
     if isinstance(estimator, DecisionTreeRegressor):
         return tree.value[:, 0, 0]
-    return smoothed(tree.value[:, 0], 1 / tree.n_node_samples[:, None])
+    return smoothed(tree.value[:, 0], 1 / tree.weighted_n_node_samples[:, None])
 
 
-def losses_by_depth(estimator: Any, design: np.ndarray, y: np.ndarray) -> np.ndarray:
+def losses_by_depth(
+    estimator: Any, design: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None
+) -> np.ndarray:
     """The squared error on these rows if the tree were cut at depth 1, 2, ..., `DEEPEST`."""
     outputs, parents = node_outputs(estimator), estimator.tree_.parents()
     depths, nodes = estimator.tree_.compute_node_depths() - 1, estimator.apply(design)
@@ -110,7 +124,7 @@ def losses_by_depth(estimator: Any, design: np.ndarray, y: np.ndarray) -> np.nda
     for depth in range(max(depths.max(), 1), 0, -1):
         nodes = np.where(depths[nodes] > depth, parents[nodes], nodes)
         losses[depth - 1 : None if depth >= depths.max() else depth] = squared_error(
-            outputs[nodes], y
+            outputs[nodes], y, weight
         )
     return losses
 

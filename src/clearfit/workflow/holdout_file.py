@@ -1,0 +1,67 @@
+"""The rows of a --test file, read as the training rows were."""
+
+import numpy as np
+
+from clearfit._text import count_of
+from clearfit.errors import UserError, counted, listed, quoted
+from clearfit.tables import Table, read_columns
+from clearfit.workflow.encoding import Values, take
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.preparing import Prepared
+from clearfit.workflow.roles import read_groups, read_times, weighed
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.target import labelled_rows
+from clearfit.workflow.wording import say
+
+
+def read_test_rows(
+    prepared: Prepared, model: TableModel, table: Table
+) -> tuple[Values, Rows, list[str]]:
+    """The predictors and the rest of an aligned table's usable rows, and warnings."""
+    reading = prepared.reading
+    roles = {role: name for role, name in prepared.roles.items() if name in table.columns}
+    warnings: list[str] = [
+        say(f"test.no_{role}", name=quoted(name))
+        for role, name in prepared.roles.items()
+        if role not in roles
+    ]
+    table, weight, of_weights = weighed(table, roles.get("weight"), reading)
+    used, y, of_target = _read_target(table, model, prepared)
+    readings = model.read(table, reading)
+    group, of_groups = read_groups(table, roles.get("group"), used, reading)
+    time, of_times = read_times(table, roles.get("time"), used, reading)
+    rows = Rows(y, None if weight is None else weight[used], group, time)
+    warnings += of_weights + of_target + readings.warnings + of_groups + of_times
+    return take(readings.values, used), rows, warnings + _overlaps(prepared, table, used, rows)
+
+
+def _read_target(
+    table: Table, model: TableModel, prepared: Prepared
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    if model.target not in table.columns:
+        raise UserError(
+            f"{table.name} lacks the target {quoted(model.target)}, which --test needs. "
+            "To score rows without it, use clearfit predict."
+        )
+    target = read_columns(table, [model.target_column], prepared.reading)
+    used, left_out = labelled_rows(table, model.target, target.values[model.target])
+    if not len(used):
+        spelling = f" Spell them as in training: {listed(model.labels)}." if model.labels else ""
+        raise UserError(
+            f"{table.name}: none of its {counted(len(table), 'row')} has "
+            f"{'one of the classes' if model.labels else 'a value'} of {quoted(model.target)}, "
+            f"which --test needs.{spelling}"
+        )
+    return used, target.values[model.target][used], left_out + target.warnings
+
+
+def _overlaps(prepared: Prepared, table: Table, used: np.ndarray, rows: Rows) -> list[str]:
+    """Warnings that the file is not apart from the training rows in group or in time."""
+    counts = {}
+    if rows.group is not None and prepared.rows.group is not None:
+        name = prepared.roles["group"]
+        seen = prepared.table.columns[name].cast(str).drop_nulls()
+        counts["groups"] = table.columns[name].cast(str).gather(used).is_in(seen.implode()).sum()
+    if rows.time is not None and prepared.rows.time is not None:
+        counts["times"] = (rows.time <= prepared.rows.time.max()).sum()
+    return [say(f"test.{key}", rows=count_of(int(n), "row")) for key, n in counts.items() if n]
