@@ -2,7 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from clearfit._runtime.pool import cores
+from clearfit.workflow.findings.collinearity import collinearity
+from clearfit.workflow.findings.events import few_events, separation
 from clearfit.workflow.findings.finding import Finding
+from clearfit.workflow.findings.suspects import suspects
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -11,5 +15,21 @@ __all__ = ["Finding", "diagnose"]
 
 
 def diagnose(result: "FitResult") -> list[Finding]:
-    """The gravest first."""
-    return []
+    """The gravest first. Where the fit has already warned, the finding is that same message."""
+    with cores(1):  # The matrices are small, and BLAS's threads would change their rounding.
+        columns = suspects(result.values, result.y, result.model.is_regression)
+        related = collinearity(result)
+    has_leak = any(finding.kind == "leak" for finding in columns)
+    return [
+        *columns,
+        *_repeated_rows(result),
+        *separation(result, has_leak),
+        *few_events(result),
+        *related,
+    ]
+
+
+def _repeated_rows(result: "FitResult") -> list[Finding]:
+    """The one warning that the evaluation adds to those of the held-out rows."""
+    added = [each for each in result.evaluation.warnings if each not in result.held.warnings]
+    return [Finding("repeated_rows", (), message) for message in added]

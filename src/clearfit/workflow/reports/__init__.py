@@ -1,19 +1,6 @@
-"""The report of a fit, as a document."""
+"""The report of a fit, as a document that `clearfit.report.rendering` writes out."""
 
-from collections.abc import Sequence
-
-from clearfit.report.document import Document, Section
-from clearfit.tables import Column, Table
-from clearfit.workflow.fitting import FitResult
+from clearfit.workflow.reports.data import data_section
+from clearfit.workflow.reports.fit import fit_document
 
 __all__ = ["data_section", "fit_document"]
-
-
-def data_section(
-    table: Table, columns: Sequence[Column], notes: Sequence[str], lang: str
-) -> Section:
-    return Section(table.name, [])
-
-
-def fit_document(result: FitResult, lang: str) -> Document:
-    return Document(result.table.name, lang, [])

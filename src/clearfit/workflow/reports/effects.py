@@ -1,0 +1,113 @@
+"""What a model has learned, in the file's units: coefficients, rules or class means."""
+
+from typing import Any
+
+import numpy as np
+
+from clearfit.errors import quoted
+from clearfit.report.document import Block, Table
+from clearfit.report.prose import Text
+from clearfit.workflow.encoding import CategoryEncoder
+from clearfit.workflow.families.effects import Effect, largest_effects
+from clearfit.workflow.families.naive_bayes import class_means, widest_gaps
+from clearfit.workflow.fitting import FitResult
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.reports.data import commonest, cut_note
+from clearfit.workflow.reports.trees import tree_blocks
+from clearfit.workflow.reports.words import Amount
+
+MOST_TERMS, _MOST_MEANS = 25, 6
+_ROUNDING = 1e-12
+
+
+def effects_blocks(result: FitResult, text: Text) -> list[Block]:
+    if result.model.family.has_coefficients:
+        return _coefficients(result, text)
+    if result.recipe.name == "tree":
+        return tree_blocks(result.model, text)
+    if result.recipe.name == "naive-bayes":
+        return _means(result, text)
+    return text.blocks("effects.opaque")
+
+
+def _coefficients(result: FitResult, text: Text) -> list[Block]:
+    model, effects = result.model, largest_effects(result, MOST_TERMS)
+    if not effects:
+        return text.blocks("effects.all_zero")
+    if model.is_regression:
+        key, subject = "quantity", model.target
+    elif model.positive is None:
+        key, subject = "classes", model.target
+    else:
+        key, subject = "odds" if result.recipe.name == "logistic" else "score", model.positive
+    steps = term_steps(model, text)
+    rows = [[each.term, steps[each.term], *_figures(each, key)] for each in effects]
+    blocks = [
+        *text.blocks(f"effects.{key}.text", subject=quoted(subject)),
+        *_example(model, effects, key, subject, text),
+        text.table(f"effects.{key}", rows, ".5g"),
+        *cut_note(len(effects), len(model.terms), text),
+    ]
+    if key != "classes":
+        blocks += text.blocks(
+            "effects.intercept", value=float(model.coefficients()["intercept"][0])
+        )
+    if model.products is not None:
+        blocks += text.blocks("effects.products")
+    return blocks + text.blocks("effects.penalised") * (result.tuning is not None)
+
+
+def _figures(effect: Effect, key: str) -> list[Any]:
+    coefficient, size = Amount(effect.coefficient), Amount(effect.size)
+    if key == "odds":
+        return [coefficient, odds_ratio(coefficient), Amount(odds_ratio(size))]
+    return [effect.label] * (key == "classes") + [coefficient, size]
+
+
+def odds_ratio(coefficient: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.exp(coefficient))
+
+
+def _example(
+    model: TableModel, effects: list[Effect], key: str, subject: str, text: Text
+) -> list[Block]:
+    """The largest effect of a plain number, as a sentence."""
+    if key not in ("odds", "quantity") or model.products is not None:
+        return []
+    numbers = {column.name for column in model.columns if column.kind == "number"}
+    for term, _, slope, size in effects:
+        if term in numbers and slope:
+            step = float(f"{size / slope:.0e}")  # About a standard deviation, as a round number.
+            change = odds_ratio(slope * step) if key == "odds" else slope * step
+            values = {"column": quoted(term), "step": Amount(step), "change": Amount(change)}
+            return text.blocks(f"effects.{key}.example", subject=quoted(subject), **values)
+    return []
+
+
+def term_steps(model: TableModel, text: Text) -> dict[str, str]:
+    """Term → what its coefficient compares: one more unit, or a level with its reference."""
+    dates = {column.name for column in model.columns if column.kind == "date"}
+    steps = []
+    for encoder in model.encoders:
+        if isinstance(encoder, CategoryEncoder):
+            steps += [text("steps.level", reference=encoder.reference)] * len(encoder.terms)
+        else:
+            steps.append(text("steps.day" if encoder.name in dates else "steps.unit"))
+            steps += [text("steps.missing")] * encoder.flags_missing
+    steps += [text("steps.unit")] * (len(model.terms) - len(steps))
+    return dict(zip(model.terms, steps, strict=True))
+
+
+def _means(result: FitResult, text: Text) -> list[Block]:
+    model, codes = result.model, commonest(result.y, _MOST_MEANS)
+    means, terms = class_means(model), widest_gaps(model, MOST_TERMS)
+    header = [text("effects.means.term"), *(model.labels[code] for code in codes)]
+    rows = [[term, *map(Amount, _without_rounding(means[term])[codes])] for term in terms]
+    table = Table("class-means", text.inline("effects.means.caption"), header, rows)
+    return [*text.blocks("effects.means.text"), table, *cut_note(len(terms), len(means), text)]
+
+
+def _without_rounding(means: np.ndarray) -> np.ndarray:
+    """Undoing the standardising leaves a mean of 0 as 1e-17."""
+    return np.where(abs(means) > _ROUNDING * abs(means).max(), means, 0.0)

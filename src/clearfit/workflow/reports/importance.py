@@ -1,0 +1,92 @@
+"""How much any model relies on each column: what it loses when the column is shuffled.
+
+The loss is the rise in squared error on rows that the model did not see, as a share of the error
+of predicting their mean. That is the fall in R², or for classes in the Brier skill score.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from clearfit.report.document import Block, Panel
+from clearfit.report.prose import Text
+from clearfit.workflow.encoding import Values
+from clearfit.workflow.findings.alone import Sample, strengths
+from clearfit.workflow.fitting import FitResult
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.options import SEED
+from clearfit.workflow.reports import drawing
+
+MOST_COLUMNS, _DRAWN = 20, 12
+_MOST_ROWS, _FEWEST_ROWS = 4000, 60
+# Over all shuffles: cells of the design, and those times the rows that a model keeps.
+_CELLS, _PAIRED_CELLS = 6e6, 2e9
+_ROW_OVERHEAD = 30  # Meeting a kept row costs about as much as this many more terms.
+
+
+def importances(result: FitResult) -> dict[str, float]:
+    """Column → its loss, the largest first. Empty if the held-out target does not vary."""
+    model, values, y = result.held.probe
+    names, rng = _candidates(result, model, values), np.random.default_rng(SEED)
+    # A small table's rows are repeated, each time with another shuffle.
+    rows = np.resize(rng.permutation(len(y)), _affordable_rows(result, 1 + len(names)))
+    shuffled, actual = rng.permutation(rows), y[rows]
+    if actual.min() == actual.max():
+        return {}
+    copies = {
+        name: column[
+            np.concatenate([rows, *(shuffled if name == each else rows for each in names)])
+        ]
+        for name, column in values.items()
+    }
+    truth = (
+        actual[:, None] if model.is_regression else actual[:, None] == np.arange(len(model.labels))
+    )
+    deviations = truth - truth.mean(axis=0)
+    size = abs(deviations).max()  # Dividing first keeps the squares of huge numbers finite.
+    misses = model.outputs(copies).reshape(1 + len(names), *truth.shape) - truth
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = ((misses / size) ** 2).sum(axis=(1, 2)) / ((deviations / size) ** 2).sum()
+    if not np.isfinite(errors).all():
+        return {}
+    losses = zip(names, (errors[1:] - errors[0]).tolist(), strict=True)
+    return dict(sorted(losses, key=lambda pair: -pair[1]))
+
+
+def _candidates(result: FitResult, model: TableModel, values: Values) -> list[str]:
+    """Of too many columns, those that the model weighs most, or else the strongest alone."""
+    names = [encoder.name for encoder in model.encoders]
+    if len(names) <= MOST_COLUMNS:
+        return names
+    if model.family.has_coefficients:
+        owners = [at for at, encoder in enumerate(model.encoders) for _ in encoder.terms]
+        squares = (model.standard_coefficients() ** 2).sum(axis=0)[1 : 1 + len(owners)]
+        sizes = np.bincount(owners, squares, len(names))
+    elif hasattr(model.estimator, "feature_importances_"):
+        sizes = model.estimator.feature_importances_
+    else:
+        alone = strengths(Sample.of(result.y, model.is_regression, len(names)), result.values)
+        sizes = np.array([alone[name] for name in names])
+    return [names[at] for at in np.argsort(-sizes, kind="stable")[:MOST_COLUMNS]]
+
+
+def _affordable_rows(result: FitResult, copies: int) -> int:
+    model = result.model
+    width, estimator = model.family.width(model), model.estimator
+    kept = getattr(estimator, "n_samples_fit_", 0) or len(getattr(estimator, "support_", ()))
+    by_cells = _CELLS / (width + len(model.labels))
+    by_pairs = _PAIRED_CELLS / max(kept * (width + _ROW_OVERHEAD), 1)
+    return int(np.clip(min(by_cells, by_pairs) / copies, _FEWEST_ROWS, _MOST_ROWS))
+
+
+def importance_blocks(result: FitResult, losses: dict[str, float], text: Text) -> list[Block]:
+    if not losses:
+        return []
+    names, sizes, count = list(losses)[:_DRAWN], list(losses.values())[:_DRAWN], len(result.values)
+    draw = partial(drawing.ranked_bars, names, sizes, ("column", "importance"))
+    score = text("importance.r2" if result.model.is_regression else "importance.brier")
+    return [
+        *text.blocks("importance.text", score=score),
+        *text.blocks("importance.some", tried=len(losses), count=count) * (len(losses) < count),
+        text.figure("importance.figure", Panel(draw, "wide"), shown=len(names), count=count),
+    ]

@@ -1,0 +1,153 @@
+"""Standard errors, tests and intervals of an unpenalised or Firth fit, in the file's units.
+
+The model saw standardised numbers. Its slopes could be rescaled, but the intercept and the powers
+mix several terms, and a profile interval cannot be mixed. Such a fit is the same in any units, so
+it is repeated on the plain numbers and that fit's `summary()` is shown.
+"""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from clearfit import plot
+from clearfit.errors import quoted
+from clearfit.linear.inference import Summary, sums
+from clearfit.report.document import Block, Callout, Panel, Section, Table
+from clearfit.report.prose import Text
+from clearfit.workflow.encoding import NumberEncoder
+from clearfit.workflow.findings.events import are_counts
+from clearfit.workflow.fitting import FitResult
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.reports.words import amount
+
+_REASONS = {
+    sums.SEPARATED: "separated",
+    sums.UNCONVERGED: "unconverged",
+    sums.CANCELLED: "cancelled",
+}
+_STATISTICS = {"t": "t", "Wald": "z", "penalised likelihood ratio": "χ²"}
+_MEASURES = (
+    *(
+        "n_observations",
+        "df_model",
+        "df_residual",
+        "r2",
+        "adjusted_r2",
+        "pseudo_r2",
+        "residual_std",
+    ),
+    *("f_statistic", "f_p_value", "lr_statistic", "lr_p_value", "log_likelihood", "aic", "bic"),
+)
+_DRAWN_TERMS = 15
+
+
+def inference_sections(result: FitResult, text: Text) -> list[Section]:
+    """One section, or none for a model that has no tests."""
+    model = result.model
+    if result.recipe.name not in ("logistic", "linear") or result.tuning is not None:
+        return []
+    if model.estimator.coef_.size > sums.MAX_COEFFICIENTS:
+        blocks = text.blocks("inference.none.wide", most=sums.MAX_COEFFICIENTS)
+    elif (summary := plain_summary(result)).reason or not model.converged:
+        reason = _REASONS.get(summary.reason or sums.UNCONVERGED, "exact")
+        blocks = text.blocks(f"inference.none.{reason}")
+    else:
+        blocks = _blocks(result, summary, text)
+    return [text.section("inference", *blocks)]
+
+
+def plain_summary(result: FitResult) -> Summary:
+    """For the event; with more classes, for each against the first."""
+    model, y = result.model, result.y
+    if model.event is not None:
+        y = (y == model.event).astype(np.intp)
+    estimator = clone(model.estimator).set_params(solver="auto")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # The fit itself has given them.
+        return estimator.fit(_unscaled(model).design(result.values), y, result.weight).summary()
+
+
+def _unscaled(model: TableModel) -> TableModel:
+    encoders = tuple(
+        replace(each, centre=0.0, scale=1.0) if isinstance(each, NumberEncoder) else each
+        for each in model.encoders
+    )
+    if (products := model.products) is not None:
+        factors = tuple(each for each in encoders if isinstance(each, NumberEncoder))
+        ones = np.ones_like(products.scales)
+        products = replace(products, factors=factors, centres=0 * ones, scales=ones)
+    return replace(model, encoders=encoders, products=products)
+
+
+def _blocks(result: FitResult, summary: Summary, text: Text) -> list[Block]:
+    model = result.model
+    if model.is_regression:
+        blocks = text.blocks("inference.quantity")
+    elif model.positive is None:
+        blocks = text.blocks("inference.classes", reference=quoted(model.labels[0]))
+    else:
+        blocks = text.blocks("inference.event", event=quoted(model.positive))
+    blocks += text.blocks("inference.reading") + text.blocks(f"inference.{summary.interval}")
+    blocks += [
+        Callout(text.inline(f"inference.{key}"), "warning") for key in _doubts(result, summary)
+    ]
+    names = _names(model, summary, text)
+    blocks.append(_coefficients(names, summary, text))
+    if not model.is_regression:
+        blocks += _odds_ratios(names, summary, len(model.terms), text)
+    measures = [(key, getattr(summary, key)) for key in _MEASURES]
+    rows = [[text(f"inference.measures.{key}"), amount(x)] for key, x in measures if x is not None]
+    return [*blocks, text.table("inference.fit", rows)]
+
+
+def _doubts(result: FitResult, summary: Summary) -> list[str]:
+    doubts = []
+    if result.weight is not None:
+        doubts.append("whole_weights" if are_counts(result.weight) else "weights")
+    if result.held.method in ("groups", "time"):
+        doubts.append("dependent_rows")
+    assert summary.std_error is not None
+    return doubts + ["dependent_terms"] * bool(np.isnan(summary.std_error).any())
+
+
+def _names(model: TableModel, summary: Summary, text: Text) -> list[str]:
+    terms = [text("inference.intercept"), *model.terms]
+    if summary.classes is None:
+        return terms
+    return [f"{label}: {term}" for label in model.labels[1:] for term in terms]
+
+
+def _rows(names: list[str], summary: Summary, *fields: str) -> list[list[Any]]:
+    """A term that others can stand in for has no estimate of its own."""
+    assert summary.std_error is not None
+    table = np.column_stack([getattr(summary, field) for field in fields])
+    table[np.isnan(summary.std_error)] = np.nan
+    return [[name, *row] for name, row in zip(names, table.tolist(), strict=True)]
+
+
+def _coefficients(names: list[str], summary: Summary, text: Text) -> Table:
+    rows = _rows(
+        names, summary, "coef", "std_error", "statistic", "p_value", "lower", "upper", "vif"
+    )
+    formats = ["", ".5g", ".4g", ".2f", ".2g", ".4g", ".4g", ".1f"]
+    return text.table("inference.table", rows, formats, statistic=_STATISTICS[summary.test or ""])
+
+
+def _odds_ratios(names: list[str], summary: Summary, slopes: int, text: Text) -> list[Block]:
+    every = _rows(names, summary, "odds_ratio", "odds_lower", "odds_upper")
+    rows = [row for at, row in enumerate(every) if at % (1 + slopes)]
+    table = text.table("inference.odds", rows, ".5g")
+    if not (known := [row for row in rows if not np.isnan(row[1])]):
+        return [table]
+    terms, *ratios = zip(*known, strict=True)
+    shown = [plot.literal(term, 200) for term in terms]
+    draw = partial(_draw_odds, shown, ratios)
+    return [table, text.figure("inference.figure", Panel(draw, "wide"))]
+
+
+def _draw_odds(terms: list[str], ratios: list[Any], ax: Any) -> None:
+    plot.odds_ratios(terms, *ratios, max_terms=_DRAWN_TERMS, ax=ax)

@@ -1,0 +1,112 @@
+"""The top of a tree: drawn, and as rules in the report's language."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clearfit import plot
+from clearfit.report.document import Block, Panel
+from clearfit.report.prose import Text
+from clearfit.tree.structure import LEAF
+from clearfit.workflow.encoding import CategoryEncoder
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.reports.data import date_of
+from clearfit.workflow.reports.words import Amount, written
+
+DRAWN_LEVELS, RULE_LEVELS, _FEW_LEAVES = 3, 4, 16  # A tree with few leaves has all its rules shown.
+_LISTED_LEVELS = 8
+
+
+def tree_blocks(model: TableModel, text: Text) -> list[Block]:
+    tree, named = model.estimator.tree_, _with_levels(model)
+    if tree.node_count == 1:
+        return text.blocks("tree.stump")
+    depth = model.estimator.get_depth()
+    levels = depth if tree.n_leaves <= _FEW_LEAVES else min(depth, RULE_LEVELS)
+    rows = [
+        [text("tree.and").join(path), *_outcome(model, node), int(tree.n_node_samples[node])]
+        for node, path in _branches(model, named, 0, [], levels, text)
+    ]
+    key, formats = (
+        ("means", ["", "", ","]) if model.is_regression else ("classes", ["", "", ".1%", ","])
+    )
+    has_dates = any(_is_date(model, column) for column in set(tree.feature[tree.feature >= 0]))
+    return [
+        *text.blocks("tree.text", leaves=tree.n_leaves, depth=depth),
+        text.figure(
+            "tree.figure",
+            Panel(partial(_draw, model, named), "large"),
+            levels=min(depth, DRAWN_LEVELS),
+            dates=text("tree.dates") * has_dates,
+        ),
+        text.table(f"tree.{key}", rows, formats),
+        *text.blocks("tree.top", levels=levels) * (levels < depth),
+    ]
+
+
+def _with_levels(model: TableModel) -> Any:
+    """A copy of the estimator whose categories are the file's levels, not their codes."""
+    named = copy(model.estimator)
+    named.categories_ = {
+        at: [encoder.level_of(int(term)) for term in model.estimator.categories_[at]]
+        for at, encoder in enumerate(model.encoders)
+        if isinstance(encoder, CategoryEncoder)
+    }
+    return named
+
+
+def _draw(model: TableModel, named: Any, ax: Any) -> None:
+    names = [plot.literal(encoder.name, 24) for encoder in model.encoders]
+    labels = {code: plot.literal(label, 16) for code, label in enumerate(model.labels)}
+    plot.tree(named, names=names, labels=labels or None, max_depth=DRAWN_LEVELS, ax=ax)
+
+
+def _branches(
+    model: TableModel, named: Any, node: int, path: list[str], levels: int, text: Text
+) -> Iterator[tuple[int, list[str]]]:
+    """Each last node within `levels` of this one, with the conditions that lead to it."""
+    tree = named.tree_
+    if not levels or tree.children_left[node] == LEAF:
+        yield node, path
+        return
+    children = tree.children_left[node], tree.children_right[node]
+    for child, condition in zip(children, _conditions(model, named, node, text), strict=True):
+        yield from _branches(model, named, child, [*path, condition], levels - 1, text)
+
+
+def _conditions(model: TableModel, named: Any, node: int, text: Text) -> list[str]:
+    """What sends a row left, and what sends it right."""
+    tree = named.tree_
+    column, threshold = tree.feature[node], float(tree.threshold[node])
+    name, others_go_left = model.encoders[column].name, bool(tree.missing_go_to_left[node])
+    if np.isnan(threshold):
+        known = named.categories_[column]
+        levels = [known[code] for code in tree.listed_codes(node) if code < len(known)]
+        listed = text("and").join(levels[:_LISTED_LEVELS] + ["…"] * (len(levels) > _LISTED_LEVELS))
+        keys = ("not_in", "in") if others_go_left else ("in", "not_in")
+        return [text(f"tree.{key}", name=name, levels=listed) for key in keys]
+    if np.isinf(threshold):
+        return [text(f"tree.{key}", name=name) for key in ("present", "missing")]
+    value = date_of(threshold) if _is_date(model, column) else written(threshold, ".12g")
+    sides = [f"{name} ≤ {value}", f"{name} > {value}"]
+    if tree.saw_missing[node]:
+        sides[not others_go_left] = text("tree.or_missing", condition=sides[not others_go_left])
+    return sides
+
+
+def _is_date(model: TableModel, at: int) -> bool:
+    return any(
+        each.kind == "date" and each.name == model.encoders[at].name for each in model.columns
+    )
+
+
+def _outcome(model: TableModel, node: int) -> list[Any]:
+    """The mean; or the event or else the commonest class, and its share."""
+    value = model.estimator.tree_.value[node, 0]
+    if model.is_regression:
+        return [Amount(value[0])]
+    code = value.argmax() if model.event is None else model.event
+    return [model.labels[code], float(value[code])]
