@@ -18,7 +18,17 @@ from clearfit.workflow import FitOptions, fit_table
 from clearfit.workflow.export import to_sql
 
 ENGINES = ("sqlite", "duckdb")
-ODD = ["<script>", "'); DROP TABLE data; --", 'a"b', "--", "*/", "北京", "$x^2$", "x\ny", "\x1b[2J"]
+ODD = [
+    "<script>",
+    "'); DROP TABLE data; --",
+    'a"b',
+    "--",
+    "*/",
+    "北京",
+    "$x^2$",
+    "x\r\ny😀",
+    "\x1b[2J",
+]
 CITIES = ["Rome", "New York", "München", "北京", "AA", "Aa", "(other)"]
 
 
@@ -151,6 +161,24 @@ def test_columns_that_an_import_has_typed(engine):
         member=pl.col("member") == "yes" if engine == "duckdb" else "member",
     )
     check(fit(text, MISSING, C=1), text, engine, stored=typed)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_level_whose_spelling_an_import_lost_is_refused(engine):
+    frame = pl.DataFrame({"version": ["1.1", "1.10", "2"] * 9, "y": np.arange(27) % 3 / 2})
+    model = fit(frame, C=1, categorical=("version",))
+    check(model, frame, engine)
+    scored = check(model, frame, engine, frame.cast(pl.Float64), may_refuse=True)
+    assert scored.tolist() == [False, False, True] * 9
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("form", ["%d.%m.%y", "%m/%d/%y %H:%M", "%y-%m-%d", "%Y%m%d", "%m-%d-%Y"])
+def test_dates_in_the_training_files_order(form, engine):
+    days = pl.Series(np.arange(-9000, 30_000, 170).astype("datetime64[D]")).cast(pl.Datetime)
+    frame = pl.DataFrame({"date": days.dt.strftime(form), "y": np.arange(len(days)) / 7})
+    reading = ReadOptions(date_order="ymd") if form.startswith("%y") else None
+    check(fit(frame, reading, C=1), frame, engine)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

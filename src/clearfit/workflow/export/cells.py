@@ -25,7 +25,7 @@ def trimmed(cell: str) -> str:
 
 
 def is_text(cell: str) -> str:
-    return f"typeof({cell}) IN ('text', 'VARCHAR')"
+    return f"substr(typeof({cell}), 1, 4) IN ('text', 'VARC', 'ENUM')"
 
 
 def is_blank(cell: str) -> str:

@@ -40,6 +40,15 @@ def padded(x: str, _: Column) -> str:
     )
 
 
+def with_century(x: str, column: Column) -> str:
+    if not column.date_order:
+        return x
+    at, shape = 0 if column.date_order == "ymd" else 6, f"{_TWO}-{_TWO}-{_TWO} *"
+    century = case([(f"substr({x}, {at + 1}, 2) < '70'", "'20'")], "'19'")
+    full = f"substr({x}, 1, {at}) || {century} || substr({x}, {at + 1})"
+    return case([(f"({x} || ' ') GLOB '{shape}'", full)], x)
+
+
 def ordered(x: str, column: Column) -> str:
     branches = [(f"({x} || ' ') GLOB '????-??-? *'", _with_zero(x, 8))]
     if column.date_order in ("dmy", "mdy"):
@@ -108,6 +117,7 @@ def _with_zero(x: str, after: int) -> str:
 REWRITES = (
     ("dashed_dates", "The parts of a date are joined by dashes.", dashed),
     ("padded_dates", "Its day and month get two digits.", padded),
+    ("full_years", "Its year gets four digits.", with_century),
     ("ordered_dates", "Its year comes first, then its month.", ordered),
     ("timed_dates", "It gets a full time of day.", timed),
     ("days", f"It becomes days since 1970-01-01: NULL if missing, {UNREAD} if unreadable.", days),

@@ -6,7 +6,7 @@ share. A cell that might be another spelling of a level, and might not, is left 
 
 import math
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
@@ -45,13 +45,19 @@ def cell(raw: str, column: Column, missing: Sequence[str]) -> str:
         spelled = [(text(t), text(found[0])) for t, found in truths.items() if len(found) == 1]
         truth = case(spelled, text(_UNKNOWN), of=f"CAST({raw} AS TEXT)")
         branches.append((f"typeof({raw}) = 'BOOLEAN' AND {raw} IS NOT NULL", truth))
-    # An import that took 10:30 or 1/2/2024 for a moment has lost its spelling.
-    if any(level[:1].isdigit() and math.isnan(as_float(level)) for level in column.levels):
-        lost = f"NOT {is_text(raw)} AND {trimmed(raw)} GLOB '[0-9][0-9]*[-:]*'"
-        branches.append(
-            (f"{lost} AND {trimmed(raw)} NOT IN {texts(column.levels)}", text(_UNKNOWN))
-        )
+    branches += [(f"NOT {is_text(raw)} AND {lost}", text(_UNKNOWN)) for lost in _lost(raw, column)]
     return case(branches, f"nullif({trimmed(raw)}, '')")
+
+
+def _lost(raw: str, column: Column) -> Iterator[str]:
+    """Tests for a typed cell that no longer shows which level it was."""
+    x, values = trimmed(raw), [as_float(each) for each in column.levels]
+    pairs, counts = list(zip(column.levels, values, strict=True)), Counter(values)
+    if alike := [each for each, value in pairs if math.isfinite(value) and counts[value] > 1]:
+        yield f"{x} IN {texts(alike)}"  # 1.1 beside 1.10.
+    if any(each[:1].isdigit() and math.isnan(value) for each, value in pairs):
+        # 10:30 or 1/2/2024, taken for a time or a date.
+        yield f"{x} GLOB '[0-9][0-9]*[-:]*' AND {x} NOT IN {texts(column.levels)}"
 
 
 def level(x: str, column: Column, encoder: CategoryEncoder) -> str:

@@ -34,7 +34,7 @@ def add_linear(query: Query, model: TableModel, columns: dict[str, str]) -> list
     if model.is_regression:
         return scores
     if len(scores) == 1:
-        scores.insert(int(model.positive == model.labels[0]), "0e0")
+        scores.insert(int(model.event == 0), "0e0")
     return _classify(query, model, scores)
 
 
@@ -83,9 +83,8 @@ def _classify(query: Query, model: TableModel, scores: list[str]) -> list[str]:
     why = "A softmax. Less the largest score, no exponent is above 0, so none overflows."
     query.step("softmax", why, {sum_: total(odds)})
     shares, labels = [f"{each} / {sum_}" for each in odds], list(map(text, model.labels))
-    if model.threshold is None:
+    if model.threshold is None or (event := model.event) is None:
         return [case(zip(scores, labels, strict=True), of=top), *shares]
-    event = model.labels.index(model.positive)
     is_event = f"{shares[event]} >= {number(model.threshold)}"
     return [case([(is_event, labels[event])], labels[1 - event]), *shares]
 

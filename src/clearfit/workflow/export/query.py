@@ -92,7 +92,8 @@ def _add_reading(
     query.step("cells", why, passed | cells, using=f"{spellings} AS s")
     for kind, rewrites in (("number", numbers.REWRITES), ("date", dates.REWRITES)):
         for title, why, rewrite in rewrites:
-            if new := {x: rewrite(x, column) for x, column in used.items() if column.kind == kind}:
+            new = {x: rewrite(x, column) for x, column in used.items() if column.kind == kind}
+            if new := {x: rewritten for x, rewritten in new.items() if rewritten != x}:
                 query.step(title, why, new, using=spellings)
     categories = {columns[e.name]: e for e in model.encoders if isinstance(e, CategoryEncoder)}
     if new := {x: levels.level(x, used[x], encoder) for x, encoder in categories.items()}:
@@ -121,7 +122,7 @@ def _heading(model: TableModel, unread: str) -> str:
         "\n".join(
             [
                 *lines,
-                "For SQLite 3.38 or later, and DuckDB. The table's columns have the training file's",
+                "For SQLite 3.38 or later, and DuckDB. The columns have the training file's",
                 "names, and are typed or text. A row with a cell that cannot be read gets NULLs:",
                 f"add {unread} to the last SELECT to see its column.",
             ]

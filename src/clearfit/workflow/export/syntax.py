@@ -55,7 +55,7 @@ def indented(lines: str) -> str:
 
 def case(branches: Iterable[Branch], otherwise: str | None = None, of: str = "") -> str:
     """A CASE expression, which is NULL if no branch holds and there is no `otherwise`."""
-    parts = [f"WHEN {condition} THEN {result}" for condition, result in branches]
+    parts = [_branch(condition, result) for condition, result in branches]
     if not parts:
         return otherwise or "NULL"
     parts += [f"ELSE {otherwise}"] * (otherwise is not None)
@@ -63,6 +63,12 @@ def case(branches: Iterable[Branch], otherwise: str | None = None, of: str = "")
     if len(line := " ".join([head, *parts, "END"])) <= _WIDTH and "\n" not in line:
         return line
     return "\n".join([head, *map(indented, parts), "END"])
+
+
+def _branch(condition: str, result: str) -> str:
+    if "\n" in condition or len(condition + result.partition("\n")[0]) > _WIDTH:
+        return f"WHEN {condition}\n{indented(f'THEN {result}')}"
+    return f"WHEN {condition} THEN {result}"
 
 
 def all_of(*conditions: str) -> str:

@@ -45,7 +45,7 @@ def explain(model: TableModel, frame: Any, top: int = DEFAULT_TOP) -> pl.DataFra
 
 
 def check_explainable(model: TableModel, top: int) -> list[str]:
-    """Refuse a model that has no linear score. Returns what the user should know of one that has."""
+    """Refuse a model that has no linear score. Returns notes about one that has."""
     checked_count("--top", top)
     if not model.family.has_coefficients:
         linear = choices([each.name for each in FAMILIES if each.has_coefficients])
