@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
+from clearfit.errors import UserError
 from clearfit.tables import ReadOptions, infer_columns
 from clearfit.tables.formats import delimited
 
@@ -79,3 +80,25 @@ def test_a_superscript_is_not_a_digit():
     values, warning = read_x(["10²", "1", "2", "3", "4"])
     assert np.isnan(values[0])
     assert "10²" in warning
+
+
+def test_dates_never_become_categories_silently():
+    table = parse("x,y\n" + "2024-01-05,1\nsoon,2\n2024-02-07,3\nlater,4\n")
+    assert "no date, like 'soon' at line 3" in infer_columns(table, ReadOptions(), {}).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "warning"), [("oops,a", "'oops' at line 5002"), ("007,a", "leading zeros")]
+)
+def test_a_late_odd_cell_is_seen(row, warning):
+    table = parse("x,y\n" + "1.5,a\n2,b\n" * 2500 + row)
+    assert warning in infer_columns(table, ReadOptions(), {}).warnings[0]
+
+
+@pytest.mark.parametrize("at", [300, 90_000, 200_000])
+@pytest.mark.parametrize("row", ["1,a,x", "1,a,,x", '1,"a",x'])
+def test_a_long_row_is_found_anywhere(row, at):
+    rows = ["x,y", *["1,a"] * 200_000]
+    rows[at] = row
+    with pytest.raises(UserError, match=f"line {at + 1}:"):
+        parse("\n".join(rows))

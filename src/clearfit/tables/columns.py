@@ -135,8 +135,10 @@ def unread_cells(cells: pl.Series, values: np.ndarray) -> np.ndarray:
 
 
 def _units(cells: pl.Series, values: pl.Series) -> list[str]:
+    if cells.dtype != pl.String:
+        return []
     sample = sample_of(cells.filter(values.is_not_null()))
-    if cells.dtype != pl.String or not plain_numbers(sample).has_nulls():
+    if not plain_numbers(sample).has_nulls():
         return []
     return sorted(units_of(sample).fill_null("").unique())
 

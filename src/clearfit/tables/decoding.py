@@ -3,10 +3,12 @@
 import codecs
 
 import chardet
+import numpy as np
 
 from clearfit.errors import UserError, quoted
 
-_EVIDENCE = 2_000_000  # Bytes
+# The bytes that the encoding is judged by, and how many of them come before the first accent.
+_EVIDENCE, _LEAD = 2_000_000, 16
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
@@ -31,8 +33,18 @@ def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
 
 
 def _detect_encoding(data: bytes) -> str | None:
-    # The first accent may come late, so the evidence reaches past it.
-    starts = range(0, len(data), _EVIDENCE)
-    accent = next((at for at in starts if not data[at : at + _EVIDENCE].isascii()), 0)
+    # chardet weighs the start of what it is given, and the first accent may come late.
+    start = max(0, _first_accent(data) - _LEAD) // 4 * 4  # In step with UTF-16 and UTF-32.
     era = chardet.EncodingEra.MODERN_WEB  # No DOS or mainframe code pages.
-    return chardet.detect(data, encoding_era=era, max_bytes=accent + 2 * _EVIDENCE)["encoding"]
+    evidence = data[start : start + _EVIDENCE + 1]
+    return chardet.detect(evidence, encoding_era=era, max_bytes=_EVIDENCE)["encoding"]
+
+
+def _first_accent(data: bytes) -> int:
+    """Where the first byte beyond ASCII is, or 0."""
+    if data.isascii():
+        return 0
+    for start in range(0, len(data), _EVIDENCE):
+        if (beyond := np.frombuffer(data, np.uint8)[start : start + _EVIDENCE] > 127).any():
+            break
+    return start + int(beyond.argmax())

@@ -16,6 +16,7 @@ READERS = {
 BINARY_TYPES = ("excel", "parquet")
 _XLS_MARK = b"\xd0\xcf\x11\xe0"
 _HEAD_BYTES = 1_000_000
+_JSON_OBJECT = re.compile(rb'\{\s*(["}]|$)')
 _SVMLIGHT_ROW = re.compile(rb"[-+.\deE]+(\s+(qid|\d+):[-+.\w]+)*")
 
 
@@ -27,7 +28,8 @@ def binary_type(data: bytes) -> str | None:
 
 def text_type(text: bytes) -> str:
     lines = [line for each in text[:_HEAD_BYTES].splitlines() if (line := each.strip())]
-    if re.match(rb'\s*(\[\s*)?\{\s*["}]', text):
+    objects = [bool(_JSON_OBJECT.match(line)) for line in lines[:20]]
+    if any(objects[:1]) or 2 * sum(objects) > len(objects) or re.match(rb"\s*\[\s*\{", text):
         return "jsonl"
     if next((line for line in lines if line[:1] != b"%"), b"").lower().startswith(b"@relation"):
         return "arff"

@@ -1,6 +1,7 @@
 """From a path, a pattern or standard input to one table."""
 
 import glob
+import re
 import sys
 from collections.abc import Collection
 from dataclasses import replace
@@ -56,6 +57,9 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
         data, encoding = to_utf8(data, name, options.encoding)
         if not (options.encoding or encoding.startswith(("utf", "ascii"))):
             notes.append(say("file.encoding", encoding=encoding))
+        if options.skip:  # Emptied, not removed, so that the other lines keep their numbers.
+            parts = re.split(rb"\r\n?|\n", data, maxsplit=min(options.skip, len(data) + 1))
+            data = b"\n" * (len(parts) - 1) + parts[-1]
     file_type = file_type or text_type(data)
     if options.sheet is not None and file_type != "excel" and not known:
         raise UserError(f"{name} is not a workbook, so it has no sheets. Leave out --sheet.")

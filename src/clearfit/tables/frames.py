@@ -43,7 +43,7 @@ def _cells(column: Any) -> pl.Series:
     cells = (column if isinstance(column, pl.Series) else _to_polars(column)).alias("")
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_microseconds() / 1e6
-    elif cells.dtype.is_decimal() and getattr(cells.dtype, "scale", 0):
+    elif isinstance(cells.dtype, pl.Decimal) and cells.dtype.scale:
         cells = cells.cast(pl.Float64)
     elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         cells = pl.Series([_text(cell) for cell in cells.to_list()], dtype=pl.String)

@@ -1,7 +1,7 @@
 """Decide what each column of a training table holds. The target plays no part in this."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import reduce
 
 import numpy as np
@@ -67,7 +67,8 @@ def _guess(name: str, conventions: Conventions) -> Reading:
         return _read_categories(name, conventions)
     if cells.dtype.is_temporal() or _are_numbered_days(name, cells):
         return read_dates(Column(name, "date"), conventions)
-    if (plain := conventions.plain.get(name)) and not plain.is_padded:
+    plain = conventions.plain.get(name)
+    if cells.dtype.is_numeric() or (plain and not plain.is_padded):
         return read_numbers(Column(name, "number"), conventions)
     sample = sample_of(cells)
     sample = sample.filter(~is_blank(sample))
@@ -93,12 +94,15 @@ def _guess(name: str, conventions: Conventions) -> Reading:
 
 def _count_values(sample: pl.Series) -> tuple[int, int]:
     """How many cells are numbers and, unless most are, how many are dates."""
-    if sample.dtype == pl.String and not sample.str.contains(r"\d").any():
+    spellings, counts = sample.alias("cell").value_counts()
+    if sample.dtype == pl.String and not spellings.str.contains(r"\d").any():
         return 0, 0
-    numbers = max(parse_numbers(sample, decimal).count() for decimal in ("point", "comma"))
-    if _are_most(numbers, len(sample)):
-        return numbers, 0
-    return numbers, max(parse_dates(sample, order).count() for order in ("dmy", "mdy"))
+
+    def most(parse: Callable[[pl.Series, str], pl.Series], *ways: str) -> int:
+        return max(int(counts.filter(parse(spellings, way).is_not_null()).sum()) for way in ways)
+
+    numbers = most(parse_numbers, "point", "comma")
+    return numbers, 0 if _are_most(numbers, len(sample)) else most(parse_dates, "dmy", "mdy")
 
 
 def _are_numbered_days(name: str, cells: pl.Series) -> bool:

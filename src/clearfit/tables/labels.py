@@ -125,9 +125,12 @@ def find_level(label: str, levels: Sequence[str]) -> int:
 def encode_labels(cells: pl.Series, levels: Sequence[str], exact: bool) -> np.ndarray:
     """Each cell's position among the levels, or MISSING, or UNSEEN."""
     cells = cells.cast(pl.String)
-    spellings = cells.drop_nulls().unique()
-    codes = pl.Series(list(map(_level_finder(levels, exact), spellings)), dtype=pl.Int32)
-    if spellings.is_empty():
-        return np.full(len(cells), MISSING, dtype=np.int32)
-    positions = cells.cast(pl.Enum(spellings)).to_physical().cast(pl.Int64).fill_null(-1)
-    return np.append(codes.to_numpy(), np.int32(MISSING))[positions.to_numpy()]
+    as_written = cells.cast(pl.Enum(levels), strict=False)
+    codes = as_written.to_physical().cast(pl.Int32)
+    if as_written.count() < cells.count():
+        rest = (as_written.is_null() & cells.is_not_null()).arg_true()
+        others = cells.gather(rest)
+        spellings = others.unique()
+        found = pl.Series(list(map(_level_finder(levels, exact), spellings)), dtype=pl.Int32)
+        codes = codes.scatter(rest, others.replace_strict(spellings, found))
+    return codes.fill_null(MISSING).to_numpy()

@@ -6,7 +6,7 @@ come again further down.
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -158,7 +158,7 @@ def _is_group_row(above: Record, header: Record) -> bool:
 
 def _joined_header(upper: list[str], lower: list[str]) -> list[str]:
     """Names from two rows. A blank takes the cell above it, and a repeat takes its group too."""
-    groups = accumulate(upper, lambda group, cell: cell or group)
+    groups: Iterable[str] = accumulate(upper, lambda group, cell: cell or group)
     counts = Counter(lower)
     return [
         f"{group} {low}".strip() if low and counts[low] > 1 else low or high

@@ -65,7 +65,7 @@ def plain_columns(columns: dict[str, pl.Series]) -> dict[str, Plain]:
 
 def _describe(cells: pl.Series, values: np.ndarray) -> Plain:
     whole = values == np.rint(values)
-    has_fraction = np.count_nonzero(whole) < cells.count()
+    has_fraction = bool(np.count_nonzero(whole) < cells.count())
     if not has_fraction and cells.str.len_bytes().max() == 1:
         return Plain(values, False, False)
     # Only whole numbers can be padded codes, and a column of measurements has few.

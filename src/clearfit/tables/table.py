@@ -124,4 +124,4 @@ def header_names(cells: Iterable[object]) -> list[str]:
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
     """Remove padding, invisible characters included, and make blanks null."""
-    return cells.str.strip_chars(" \t\n\r\xa0\u3000\u2009\u202f\u200b\ufeff").replace("", None)
+    return cells.str.strip_chars("\0 \t\n\r\xa0\u3000\u2009\u202f\u200b\ufeff").replace("", None)
