@@ -106,6 +106,13 @@ def test_polynomial_inference_matches_statsmodels():
     assert dict(shown["inference-fit"])["AIC"] == pytest.approx(truth.aic)
 
 
+def test_powers_that_rounding_merges_get_no_tests():
+    frame = customers("quantity").select(pl.col("age") / 2 + 2000, "y")
+    result = fitted(frame, penalty="none", degree=6)
+    assert "inference-table" not in tables(result)
+    assert "cancel to rounding" in words(result)
+
+
 def test_softmax_inference_matches_statsmodels():
     frame = customers("many")
     truth = sm.MNLogit(np.unique(frame["y"], return_inverse=True)[1], plain_design(frame)).fit(
@@ -209,10 +216,17 @@ def test_importance_is_the_r2_that_shuffling_loses():
 def test_rules_describe_the_rows_that_they_count():
     frame = customers().with_columns(y=(pl.col("plan") == "b") & (pl.col("age").round() > 40))
     frame = frame.with_columns(pl.col("age").round())
-    rules = tables(fitted(frame, model="tree", max_depth=2))["tree-classes"]
-    ((conditions, _, _, rows),) = [rule for rule in rules if rule[2] == 1]
+    rules = tables(fitted(frame, model="tree", max_depth=2))["tree-event"]
+    ((conditions, _, rows),) = [rule for rule in rules if rule[1] == 1]
     assert rows == frame["y"].sum()
     assert conditions in ("plan is one of (b); age > 40.5", "plan is none of (a, c); age > 40.5")
+
+
+def test_rules_spell_dates_out_and_drop_implied_bounds():
+    days = np.arange(ROWS)
+    frame = pl.DataFrame({"day": np.datetime64("2024-01-01") + days, "y": days // 100 * 2.5})
+    rules = tables(fitted(frame, model="tree", max_depth=2, task="regression"))["tree-means"]
+    assert rules[0] == ["day ≤ 2024-04-09 12:00", 0, 100]
 
 
 def test_the_verdict_follows_the_evidence():

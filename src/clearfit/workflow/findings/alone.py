@@ -16,7 +16,7 @@ from clearfit.workflow.options import SEED
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 10_000, 1000, 2_000_000  # Of the sample.
 LEAST_OF_A_CLASS, MOST_CLASSES = 5, 20  # Rarer classes are left out.
-_FOLDS, _MOST_BINS, _BIN_ROWS = 5, 32, 8
+_FOLDS, _RANGES, _BIN_ROWS = 5, 32, 8
 _LEVEL_ROWS = 5  # Rarer levels share a bin, so that a repeated row cannot vouch for its twin.
 _PRIOR_ROWS = 0.5  # A bin's mean is pulled towards the overall mean by this many rows.
 
@@ -58,9 +58,9 @@ class Sample:
     def _folds(self) -> np.ndarray:
         return np.arange(len(self.rows)) % _FOLDS
 
-    def predictions(self, column: np.ndarray) -> np.ndarray:
-        """Of `targets`, from these rows' values of one column."""
-        bins = self._ranges(column) if column.dtype.kind == "f" else _levels(column)
+    def predictions(self, column: np.ndarray, ranges: int = _RANGES) -> np.ndarray:
+        """Of `targets`, from one column of these rows. A number gets about `ranges` bins."""
+        bins = self._ranges(column, ranges) if column.dtype.kind == "f" else _levels(column)
         cells = bins * _FOLDS + self._folds
 
         def in_other_folds(amounts: np.ndarray) -> np.ndarray:
@@ -74,13 +74,13 @@ class Sample:
         """The share of `spread` that they remove."""
         return 1 - float(((self.targets - predictions) ** 2 @ self.weight).sum()) / self.spread
 
-    def _ranges(self, column: np.ndarray) -> np.ndarray:
+    def _ranges(self, column: np.ndarray, ranges: int) -> np.ndarray:
         """Cut at each class's quantiles, so that a cut falls where a class begins. Missing is 0."""
         is_known, count = ~np.isnan(column), len(self.targets)
         edges = []
         for group in range(count):
             known = np.sort(column[is_known & (self.groups == group)])
-            edges.append(known[:: max(_BIN_ROWS, len(known) * count // _MOST_BINS)])
+            edges.append(known[:: max(_BIN_ROWS, len(known) * count // ranges)])
         return np.unique(np.concatenate(edges)).searchsorted(column, "right") * is_known
 
 

@@ -66,7 +66,9 @@ def _rank_r2(sample: Sample, column: np.ndarray) -> float:
 
 def _dominant(sample: Sample, columns: Values) -> list[Finding]:
     names = list(columns)[: len(sample.rows) // _ROWS_PER_CANDIDATE]
-    explained, lost = _lost_without(sample, [sample.predictions(columns[name]) for name in names])
+    ranges = round(np.cbrt(len(sample.rows)))  # The noise of narrower ones would hide weak columns.
+    predictions = [sample.predictions(columns[name], ranges) for name in names]
+    explained, lost = _lost_without(sample, predictions)
     first, second = np.argsort(-lost, kind="stable")[:2]
     bar = max(DOMINANT_SHARE * explained, DOMINANT_LEAD * lost[second])
     if explained < DOMINANT_EXPLAINED or lost[first] < bar:

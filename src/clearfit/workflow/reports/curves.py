@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 from clearfit._text import translated
 from clearfit.errors import quoted
-from clearfit.report.document import Block, Prose, Section
+from clearfit.report.document import Block, Section
 from clearfit.report.prose import Text
 from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.reports import drawing
 from clearfit.workflow.reports.ranking import Ranking
 
-_TOP_SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+_TOP_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _DEFAULT_THRESHOLD = 0.5
 
@@ -32,31 +31,23 @@ def curves_section(result: FitResult, rankings: Sequence[Ranking], text: Text) -
     ]
     if is_pair:
         event = rankings[0]
-        name, shares = quoted(event.label), [".0%", ".1%", ".1%", ".2f", ".1%"]
+        name, shares = quoted(event.label), [".0%", ".1%", ".1%", ".2f"]
         blocks.append(text.figure("curves.ks", partial(drawing.ks, event), event=name, ks=event.ks))
         blocks.append(text.table("curves.gains", _gains(event), shares, event=name))
     return text.section("curves", *blocks)
 
 
 def _gains(event: Ranking) -> list[list[float]]:
-    rows = []
-    for before, top in pairwise(_TOP_SHARES):
-        caught = event.caught_in_top(top)
-        added = (caught - event.caught_in_top(before)) / (top - before)
-        rows.append(
-            [top, caught, caught / top * event.base_rate, caught / top, added * event.base_rate]
-        )
-    return rows
+    caught = {top: event.caught_in_top(top) for top in _TOP_SHARES}
+    return [[top, x, x / top * event.base_rate, x / top] for top, x in caught.items()]
 
 
 def threshold_section(result: FitResult, event: Ranking | None, text: Text) -> Section:
     model = result.model
     threshold = _DEFAULT_THRESHOLD if model.threshold is None else model.threshold
     key = "threshold.default" if model.threshold is None else "threshold.chosen"
-    blocks = text.blocks(key, event=quoted(model.positive), threshold=threshold)
-    if model.threshold is not None and result.evaluation.threshold:
-        origin = translated(result.evaluation.threshold, text.lang)
-        blocks.append(Prose(text.inline("threshold.origin", origin=origin)))
+    origin = translated(result.evaluation.threshold, text.lang)
+    blocks = text.blocks(key, event=quoted(model.positive), threshold=threshold, origin=origin)
     if event is not None:
         rows = [_cut(event, each) for each in sorted({*_THRESHOLDS, threshold})]
         blocks.append(text.table("threshold.table", rows, [".4g", ".1%", ".1%", ".1%", ".3f"]))

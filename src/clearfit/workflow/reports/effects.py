@@ -40,11 +40,11 @@ def _coefficients(result: FitResult, text: Text) -> list[Block]:
         key, subject = "classes", model.target
     else:
         key, subject = "odds" if result.recipe.name == "logistic" else "score", model.positive
-    steps = term_steps(model, text)
+    steps = _steps(model, text)
     rows = [[each.term, steps[each.term], *_figures(each, key)] for each in effects]
     blocks = [
         *text.blocks(f"effects.{key}.text", subject=quoted(subject)),
-        *_example(model, effects, key, subject, text),
+        *_example(result, effects, key, subject, text),
         text.table(f"effects.{key}", rows, ".5g"),
         *cut_note(len(effects), len(model.terms), text),
     ]
@@ -70,12 +70,14 @@ def odds_ratio(coefficient: float) -> float:
 
 
 def _example(
-    model: TableModel, effects: list[Effect], key: str, subject: str, text: Text
+    result: FitResult, effects: list[Effect], key: str, subject: str, text: Text
 ) -> list[Block]:
     """The largest effect of a plain number, as a sentence."""
+    model = result.model
     if key not in ("odds", "quantity") or model.products is not None:
         return []
     numbers = {column.name for column in model.columns if column.kind == "number"}
+    numbers -= related_columns(result)
     for term, _, slope, size in effects:
         if term in numbers and slope:
             step = float(f"{size / slope:.0e}")  # About a standard deviation, as a round number.
@@ -85,7 +87,14 @@ def _example(
     return []
 
 
-def term_steps(model: TableModel, text: Text) -> dict[str, str]:
+def related_columns(result: FitResult) -> set[str]:
+    """Those whose effects cannot be read one by one."""
+    return {
+        name for each in result.findings if each.kind == "collinearity" for name in each.columns
+    }
+
+
+def _steps(model: TableModel, text: Text) -> dict[str, str]:
     """Term → what its coefficient compares: one more unit, or a level with its reference."""
     dates = {column.name for column in model.columns if column.kind == "date"}
     steps = []

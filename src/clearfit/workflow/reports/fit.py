@@ -1,5 +1,7 @@
 """The parts of a fit's report, in order: what a manager needs first, and the details last."""
 
+from pathlib import PurePath
+
 from clearfit._text import count_of, translated
 from clearfit.report.document import Block, Document, Section
 from clearfit.report.prose import Text
@@ -42,7 +44,7 @@ def fit_document(result: FitResult, lang: str) -> Document:
     ]
     subtitle = text.inline(
         "subtitle",
-        data=result.table.name,
+        data=PurePath(result.table.name).name,
         rows=translated(count_of(len(result.y), "row"), text.lang),
         model=text(f"models.{result.recipe.name}"),
     )
@@ -55,5 +57,10 @@ def _data(result: FitResult, text: Text) -> Section:
     model = result.model
     predictors = [column for column in model.columns if column.name != model.target]
     read = data_section(result.table, predictors, result.notes, text.lang, result.values)
-    use = text.blocks("data.use", rows=len(result.y), missing=result.missing_cells)
+    use = text.blocks("data.use", rows=len(result.y))
+    if result.missing_cells:
+        cells = translated(count_of(result.missing_cells, "cell"), text.lang)
+        use += text.blocks("data.gaps", cells=cells)
+    if any(column.kind == "category" for column in predictors):
+        use += text.blocks("data.pooled")
     return Section(read.title, [*read.blocks, *use])

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from clearfit.report.document import Block, Panel
+from clearfit.report.document import Block
 from clearfit.report.prose import Text
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.findings.alone import Sample, strengths
@@ -88,5 +88,5 @@ def importance_blocks(result: FitResult, losses: dict[str, float], text: Text) -
     return [
         *text.blocks("importance.text", score=score),
         *text.blocks("importance.some", tried=len(losses), count=count) * (len(losses) < count),
-        text.figure("importance.figure", Panel(draw, "wide"), shown=len(names), count=count),
+        text.figure("importance.figure", draw, shown=len(names), count=count),
     ]

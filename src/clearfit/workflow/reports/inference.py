@@ -16,7 +16,7 @@ from sklearn.base import clone
 from clearfit import plot
 from clearfit.errors import quoted
 from clearfit.linear.inference import Summary, sums
-from clearfit.report.document import Block, Callout, Panel, Section, Table
+from clearfit.report.document import Block, Callout, Section, Table
 from clearfit.report.prose import Text
 from clearfit.workflow.encoding import NumberEncoder
 from clearfit.workflow.findings.events import are_counts
@@ -40,8 +40,9 @@ _MEASURES = (
         "pseudo_r2",
         "residual_std",
     ),
-    *("f_statistic", "f_p_value", "lr_statistic", "lr_p_value", "log_likelihood", "aic", "bic"),
+    *("f_statistic", "f_p_value", "lr_statistic", "lr_p_value"),
 )
+_LIKELIHOODS = ("log_likelihood", "aic", "bic")  # Small differences in them matter.
 _DRAWN_TERMS = 15
 
 
@@ -55,6 +56,8 @@ def inference_sections(result: FitResult, text: Text) -> list[Section]:
     elif (summary := plain_summary(result)).reason or not model.converged:
         reason = _REASONS.get(summary.reason or sums.UNCONVERGED, "exact")
         blocks = text.blocks(f"inference.none.{reason}")
+    elif model.products is not None and summary.df_model != model.estimator.summary().df_model:
+        blocks = text.blocks("inference.none.cancelled")  # As high powers of the year do.
     else:
         blocks = _blocks(result, summary, text)
     return [text.section("inference", *blocks)]
@@ -99,9 +102,12 @@ def _blocks(result: FitResult, summary: Summary, text: Text) -> list[Block]:
     blocks.append(_coefficients(names, summary, text))
     if not model.is_regression:
         blocks += _odds_ratios(names, summary, len(model.terms), text)
-    measures = [(key, getattr(summary, key)) for key in _MEASURES]
-    rows = [[text(f"inference.measures.{key}"), amount(x)] for key, x in measures if x is not None]
-    return [*blocks, text.table("inference.fit", rows)]
+    rows = [
+        [text(f"inference.measures.{key}"), value if key in _LIKELIHOODS else amount(value)]
+        for key in (*_MEASURES, *_LIKELIHOODS)
+        if (value := getattr(summary, key)) is not None
+    ]
+    return [*blocks, text.table("inference.fit", rows, ",.2f")]
 
 
 def _doubts(result: FitResult, summary: Summary) -> list[str]:
@@ -140,13 +146,13 @@ def _coefficients(names: list[str], summary: Summary, text: Text) -> Table:
 def _odds_ratios(names: list[str], summary: Summary, slopes: int, text: Text) -> list[Block]:
     every = _rows(names, summary, "odds_ratio", "odds_lower", "odds_upper")
     rows = [row for at, row in enumerate(every) if at % (1 + slopes)]
-    table = text.table("inference.odds", rows, ".5g")
+    table = text.table("inference.odds", rows, ".6g")
     if not (known := [row for row in rows if not np.isnan(row[1])]):
         return [table]
     terms, *ratios = zip(*known, strict=True)
     shown = [plot.literal(term, 200) for term in terms]
     draw = partial(_draw_odds, shown, ratios)
-    return [table, text.figure("inference.figure", Panel(draw, "wide"))]
+    return [table, text.figure("inference.figure", draw)]
 
 
 def _draw_odds(terms: list[str], ratios: list[Any], ax: Any) -> None:

@@ -1,6 +1,6 @@
 """The top of a tree: drawn, and as rules in the report's language."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from copy import copy
 from functools import partial
 from typing import Any
@@ -19,6 +19,8 @@ from clearfit.workflow.reports.words import Amount, written
 DRAWN_LEVELS, RULE_LEVELS, _FEW_LEAVES = 3, 4, 16  # A tree with few leaves has all its rules shown.
 _LISTED_LEVELS = 8
 
+Conditions = dict[Hashable, str]
+
 
 def tree_blocks(model: TableModel, text: Text) -> list[Block]:
     tree, named = model.estimator.tree_, _with_levels(model)
@@ -27,12 +29,15 @@ def tree_blocks(model: TableModel, text: Text) -> list[Block]:
     depth = model.estimator.get_depth()
     levels = depth if tree.n_leaves <= _FEW_LEAVES else min(depth, RULE_LEVELS)
     rows = [
-        [text("tree.and").join(path), *_outcome(model, node), int(tree.n_node_samples[node])]
-        for node, path in _branches(model, named, 0, [], levels, text)
+        [
+            text("tree.and").join(path.values()),
+            *_outcome(model, node),
+            int(tree.n_node_samples[node]),
+        ]
+        for node, path in _branches(model, named, 0, {}, levels, text)
     ]
-    key, formats = (
-        ("means", ["", "", ","]) if model.is_regression else ("classes", ["", "", ".1%", ","])
-    )
+    key = "means" if model.is_regression else "classes" if model.event is None else "event"
+    formats = ["", *[""] * (key == "classes"), ".1%", ","]
     has_dates = any(_is_date(model, column) for column in set(tree.feature[tree.feature >= 0]))
     return [
         *text.blocks("tree.text", leaves=tree.n_leaves, depth=depth),
@@ -42,7 +47,7 @@ def tree_blocks(model: TableModel, text: Text) -> list[Block]:
             levels=min(depth, DRAWN_LEVELS),
             dates=text("tree.dates") * has_dates,
         ),
-        text.table(f"tree.{key}", rows, formats),
+        text.table(f"tree.{key}", rows, formats, event=model.positive),
         *text.blocks("tree.top", levels=levels) * (levels < depth),
     ]
 
@@ -65,16 +70,19 @@ def _draw(model: TableModel, named: Any, ax: Any) -> None:
 
 
 def _branches(
-    model: TableModel, named: Any, node: int, path: list[str], levels: int, text: Text
-) -> Iterator[tuple[int, list[str]]]:
+    model: TableModel, named: Any, node: int, path: Conditions, levels: int, text: Text
+) -> Iterator[tuple[int, Conditions]]:
     """Each last node within `levels` of this one, with the conditions that lead to it."""
     tree = named.tree_
     if not levels or tree.children_left[node] == LEAF:
         yield node, path
         return
     children = tree.children_left[node], tree.children_right[node]
-    for child, condition in zip(children, _conditions(model, named, node, text), strict=True):
-        yield from _branches(model, named, child, [*path, condition], levels - 1, text)
+    for side, condition in enumerate(_conditions(model, named, node, text)):
+        # A later bound on the same side of a number implies the earlier one, and replaces it.
+        about = (tree.feature[node], side) if np.isfinite(tree.threshold[node]) else node
+        longer = path | {about: condition}
+        yield from _branches(model, named, children[side], longer, levels - 1, text)
 
 
 def _conditions(model: TableModel, named: Any, node: int, text: Text) -> list[str]:
@@ -104,9 +112,10 @@ def _is_date(model: TableModel, at: int) -> bool:
 
 
 def _outcome(model: TableModel, node: int) -> list[Any]:
-    """The mean; or the event or else the commonest class, and its share."""
+    """The mean, the event's share, or the commonest class and its share."""
     value = model.estimator.tree_.value[node, 0]
     if model.is_regression:
         return [Amount(value[0])]
-    code = value.argmax() if model.event is None else model.event
-    return [model.labels[code], float(value[code])]
+    if model.event is not None:
+        return [float(value[model.event])]
+    return [model.labels[value.argmax()], float(value.max())]

@@ -6,6 +6,7 @@ from clearfit.report.document import Block, Bullets, Callout, Inline, Section, S
 from clearfit.report.prose import Text
 from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.reports.data import note_list
+from clearfit.workflow.reports.effects import related_columns
 from clearfit.workflow.reports.performance import measured
 from clearfit.workflow.reports.ranking import Ranking
 from clearfit.workflow.reports.words import written
@@ -22,14 +23,19 @@ def verdict_section(
     points = _of_quantity(result, text) if result.model.is_regression else _of_classes(result, text)
     if event is not None:
         points += _of_event(result, event, text)
-    drivers = [quoted(name) for name, loss in importances.items() if loss >= _LEAST_IMPORTANCE]
-    if drivers and standing == "better":
-        points.append(text.inline("verdict.drivers", columns=text("and").join(drivers[:_DRIVERS])))
+    if standing == "better":
+        points += _drivers(result, importances, text)
     baseline = text("baselines.quantity" if result.model.is_regression else "baselines.classes")
     lead = text.blocks(f"verdict.{standing}", rows=result.evaluation.rows, baseline=baseline)
     if grave := [each for each in result.findings if each.kind in _GRAVE]:
         lead += text.blocks(f"verdict.{grave[0].kind}", column=quoted(grave[0].columns[0]))
     return text.section("verdict", *lead, Bullets(points))
+
+
+def _drivers(result: FitResult, importances: dict[str, float], text: Text) -> list[Inline]:
+    names = [name for name, loss in importances.items() if loss >= _LEAST_IMPORTANCE][:_DRIVERS]
+    key = "verdict.related" if related_columns(result) & set(names) else "verdict.drivers"
+    return [text.inline(key, columns=text("and").join(map(quoted, names)))] if names else []
 
 
 def _standing(result: FitResult) -> str:
@@ -48,9 +54,11 @@ def _point(result: FitResult, metric: str, text: Text) -> list[Inline]:
     value, low, high, baseline = measured(result.evaluation, metric)
     if value is None:
         return []
-    form = ".1%" if metric == "accuracy" else ".3f"
+    form = ".1%" if metric == "accuracy" else "z.3f"
     interval = text("interval", low=written(low, form), high=written(high, form))
     key = "auc_many" if metric == "auc" and result.model.positive is None else metric
+    if metric == "accuracy" and result.model.threshold is not None:
+        key = "accuracy_at_threshold"
     values = {"value": written(value, form), "baseline": written(baseline, form)}
     return [text.inline(f"verdict.{key}", interval=interval * (low is not None), **values)]
 
