@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from clearfit.svm.estimator import SVC
     from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
     from clearfit.workflow.calls import fit
+    from clearfit.workflow.clustering.run import find_clusters
+    from clearfit.workflow.comparing.run import compare
 
 __version__ = "0.1.0.dev0"
 __all__ = [
@@ -34,6 +36,8 @@ __all__ = [
     "LogisticRegressionCV",
     "PolynomialRegression",
     "Ridge",
+    "compare",
+    "find_clusters",
     "fit",
     "load",
     "save",
@@ -55,6 +59,8 @@ _HOMES = {
     "PolynomialRegression": "clearfit.linear.least_squares.polynomial",
     "Ridge": "clearfit.linear.least_squares.estimators",
     "LogisticRegression": "clearfit.linear.logistic",
+    "compare": "clearfit.workflow.comparing.run",
+    "find_clusters": "clearfit.workflow.clustering.run",
     "fit": "clearfit.workflow.calls",
     "load": "clearfit.persistence",
     "save": "clearfit.persistence",

@@ -129,7 +129,7 @@ def test_twins_are_left_out_of_the_second_metrics():
 
 def test_separation_names_the_column():
     result = fit({"dose": np.arange(20.0) / 3, "y": np.arange(20) > 9}, penalty="none")
-    assert "Separation: column 'dose'" in result.warnings[0]
+    assert any("Separation: column 'dose'" in each for each in result.warnings)
 
 
 def test_a_column_named_intercept_keeps_its_coefficient():

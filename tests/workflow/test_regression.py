@@ -148,7 +148,7 @@ def test_three_rows_are_enough():
 
 def test_dependent_columns_are_reported():
     result = fit(DIABETES.assign(months=12 * DIABETES.age), target="progression", penalty="none")
-    assert "Only 10 of the 11 terms" in result.warnings[0]
+    assert any("Only 10 of the 11 terms" in each for each in result.warnings)
 
 
 @pytest.mark.parametrize(

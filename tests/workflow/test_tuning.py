@@ -3,7 +3,7 @@ import pytest
 from sklearn import linear_model, model_selection, preprocessing
 
 from clearfit.tables import ReadOptions, from_frame
-from clearfit.workflow import FitOptions, fit_table, tuning
+from clearfit.workflow import FitOptions, encoding, fit_table, tuning
 from clearfit.workflow.families import linear, strength
 from clearfit.workflow.families.effects import largest_effects
 from clearfit.workflow.summary import summarise
@@ -35,9 +35,9 @@ def test_the_strength_is_the_one_that_a_full_search_finds():
 def test_each_fold_is_tuned_on_its_own_training_rows(y, monkeypatch):
     rows = []
 
-    def watched(penalty, design, y, regression):
+    def watched(penalty, design, seen):
         rows.append(len(design))
-        return strength.choose_strength(penalty, design, y, regression)
+        return strength.choose_strength(penalty, design, seen)
 
     monkeypatch.setattr(linear, "choose_strength", watched)
     fit(y)
@@ -55,6 +55,21 @@ def test_each_fold_is_tuned_on_its_own_training_rows(y, monkeypatch):
 )
 def test_the_search_stops_when_nothing_more_is_to_be_gained(loss, last):
     assert strength.GRID[len(strength.search(loss)) - 1] == last
+
+
+@pytest.mark.parametrize("y", [LABEL, QUANTITY])
+def test_columns_of_mostly_zeros_are_tuned_sparsely_to_the_same_end(y, monkeypatch):
+    rare, stored = np.where(abs(X) > 1.4, X, 0), []
+    dense = fit(y, rare).tuning
+
+    def watched(penalty, design, rows):
+        stored.append(design.size)
+        return strength.choose_strength(penalty, design, rows)
+
+    monkeypatch.setattr(encoding, "_SPARSE_CELLS", 0)
+    monkeypatch.setattr(linear, "choose_strength", watched)
+    assert fit(y, rare).tuning == dense
+    assert stored[0] == np.count_nonzero(rare)
 
 
 def test_inner_folds_shrink_until_there_are_none():

@@ -4,13 +4,16 @@ A number x becomes (x − centre) / scale, with the median in place of a missing
 to say so. A category becomes a 0/1 term for each level but the commonest, which is the reference.
 """
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from clearfit._runtime.pool import cores, map_reduce
 from clearfit.tables import MISSING, UNSEEN, Column
 from clearfit.workflow.rows import mean_and_spread, weighted_median
 
@@ -25,6 +28,9 @@ _NO_TERM = -1
 _RARE_ROWS, _SMALL_TABLE, _RARE_ROWS_IF_SMALL = 5, 100, 2
 # Sparse storage pays once most of a large matrix would be zeros.
 _SPARSE_CELLS, _SPARSE_DENSITY = 1_000_000, 0.25
+# A dense matrix is filled so many rows at a time, or each column would be a trip through memory.
+_ROWS_AT_A_TIME = 8192
+_PROBED_ROWS = 200
 # Standardised values are held below this, so that an absurd cell cannot overflow a score.
 LARGEST_VALUE = 1e150
 # A column with less range is constant: its coefficient in the file's units could overflow.
@@ -62,8 +68,10 @@ class NumberEncoder:
         return (self.name, f"{self.name} {_MISSING_LEVEL}")[: 1 + self.flags_missing]
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
+        standard = np.where(np.isnan(values), self.fill, values)
         with np.errstate(over="ignore"):
-            standard = (np.where(np.isnan(values), self.fill, values) - self.centre) / self.scale
+            standard -= self.centre
+            standard /= self.scale
         return standard.clip(-LARGEST_VALUE, LARGEST_VALUE, out=standard)
 
     def entries(self, values: np.ndarray) -> Iterator[Entries]:
@@ -148,10 +156,27 @@ def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | s
     width = starts[-1]
     if rows * width > _SPARSE_CELLS and len(entries) < _SPARSE_DENSITY * width:
         return _sparse_matrix(entries, rows, width)
-    transposed, every_row = np.zeros((width, rows)), np.arange(rows)
-    for term, value in entries:
-        transposed[term, slice(None) if isinstance(term, int) else every_row] = value
-    return np.ascontiguousarray(transposed.T)
+    return _dense_matrix(entries, rows, width)
+
+
+def _dense_matrix(entries: list[Entries], rows: int, width: int) -> np.ndarray:
+    matrix = np.zeros((rows, width))
+
+    def fill(start: int) -> int:
+        part = slice(start, start + _ROWS_AT_A_TIME)
+        block = matrix[part]
+        cells, row_starts = block.reshape(-1), width * np.arange(len(block))
+        for term, value in entries:
+            if isinstance(term, int):
+                block[:, term] = value[part]
+            else:
+                cells[row_starts + term[part]] = value[part]
+        return len(block)
+
+    if rows:
+        with cores(None) as threads:
+            map_reduce(fill, range(0, rows, _ROWS_AT_A_TIME), operator.add, threads)
+    return matrix
 
 
 def _sparse_matrix(entries: list[Entries], rows: int, width: int) -> sparse.csr_array:
@@ -162,6 +187,23 @@ def _sparse_matrix(entries: list[Entries], rows: int, width: int) -> sparse.csr_
     matrix = sparse.csr_array((data, terms, starts), shape=(rows, width))
     matrix.eliminate_zeros()
     return matrix
+
+
+def about_medians(encoders: Sequence[Encoder], design: Any) -> Any:
+    """The design with each number's median as its zero, if that makes it sparse. Else as it is.
+
+    Centring fills in a column that is mostly zeros, and a free intercept makes up for any shift.
+    """
+    rows, width = design.shape
+    if sparse.issparse(design) or rows * width <= _SPARSE_CELLS:
+        return design
+    medians = np.zeros(width)
+    for at, number in number_terms(encoders).items():
+        medians[at] = (number.fill - number.centre) / number.scale
+    if (design[:: max(rows // _PROBED_ROWS, 1)] != medians).mean() >= _SPARSE_DENSITY:
+        return design
+    row, term = np.divmod(np.flatnonzero(design != medians), width)
+    return sparse.csr_array((design[row, term] - medians[term], (row, term)), design.shape)
 
 
 def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:

@@ -62,8 +62,13 @@ def weighted_median(values: np.ndarray, weight: np.ndarray | None) -> float:
 
 def mean_and_spread(values: np.ndarray, weight: np.ndarray | None) -> tuple[Any, Any]:
     """The mean and the standard deviation of the copies, down each column."""
-    mean = np.average(values, 0, weight)
-    return mean, np.sqrt(np.average((values - mean) ** 2, 0, weight))
+    total = len(values) if weight is None else weight.sum()
+
+    def mean_of(each: np.ndarray) -> Any:  # `np.average` has much overhead on a wide table.
+        return (each.T if weight is None else each.T * weight).sum(axis=-1) / total
+
+    mean = mean_of(values)
+    return mean, np.sqrt(mean_of((values - mean) ** 2))
 
 
 def whole_if_possible(counts: np.ndarray) -> np.ndarray:

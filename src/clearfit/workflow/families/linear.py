@@ -10,6 +10,7 @@ from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
 from clearfit.linear.separation import SeparationWarning
 from clearfit.tables import Column
+from clearfit.workflow.encoding import about_medians
 from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.penalties import make_penalty
@@ -40,7 +41,9 @@ class _Regression(Family):
             )
 
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
-        tuning = choose_strength(self.penalty, design, rows)
+        is_tuned = self.penalty.has_strength and self.penalty.C is None
+        to_tune_on = about_medians(model.encoders, design) if is_tuned else design
+        tuning = choose_strength(self.penalty, to_tune_on, rows)
         estimator = self._estimator(tuning.value if tuning else None)
         return Fitted(estimator.fit(design, rows.y, rows.weight), tuning)
 

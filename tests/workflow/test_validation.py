@@ -1,0 +1,171 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import clearfit
+from clearfit.errors import UserError
+from clearfit.tables import ReadOptions, from_frame
+from clearfit.workflow import FitOptions, fit_table, preparing, tuning
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.splits import make_splits
+from clearfit.workflow.thresholds import choose_threshold
+
+
+def fit(frame, test=None, **options):
+    test = None if test is None else from_frame(test)
+    return fit_table(from_frame(frame), FitOptions(**options), ReadOptions(), test)
+
+
+def visits(rows=300):
+    random = np.random.default_rng(0)
+    x = random.normal(size=rows)
+    y = (x + random.logistic(size=rows) > 1).astype(int)
+    who, day = random.integers(150, size=rows), random.integers(40, size=rows)
+    return pl.DataFrame({"x": x, "who": who, "day": day, "y": y})
+
+
+def assert_apart(rows, splits):
+    for seen, held in splits:
+        if rows.group is not None:
+            assert not set(rows.group[seen]) & set(rows.group[held])
+        if rows.time is not None:
+            assert rows.time[seen].max() < rows.time[held].min()
+
+
+@settings(deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9), st.integers(0, 9)), min_size=1),
+    st.sampled_from([(True, False), (False, True), (True, True)]),
+)
+def test_no_split_shares_a_group_or_looks_ahead(cells, given):
+    y, group, time = np.array(cells).T
+    rows = Rows(y, None, group if given[0] else None, time if given[1] else None)
+    splits = make_splits(rows, 5)
+    assert_apart(rows, splits)
+    held = [row for _, each in splits for row in each]
+    assert len(held) == len(set(held))
+
+
+@pytest.mark.parametrize("model", ["logistic", "naive-bayes", "tree", "knn", "svm", "linear-svm"])
+@pytest.mark.parametrize("role", [{"group": "who"}, {"time": "day"}])
+def test_inner_folds_keep_groups_and_times_apart(model, role, monkeypatch):
+    calls = []
+
+    def watched(rows, most):
+        calls.append(rows.method)
+        assert_apart(rows, splits := make_splits(rows, most))
+        return splits
+
+    monkeypatch.setattr(tuning, "make_splits", watched)
+    monkeypatch.setattr(preparing, "make_splits", watched)
+    result = fit(visits(), visits(), model=model, recall=0.8, **role)
+    assert len(calls) >= 2  # Tuning and the threshold.
+    assert set(calls) == {"groups" if "group" in role else "time"}
+    assert not set(role.values()) & set(result.model.terms)
+    assert any(
+        "may flatter the model on" in each and "Test file" in each for each in result.warnings
+    )
+
+
+def test_groups_take_away_what_a_model_only_remembers():
+    random = np.random.default_rng(0)
+    who = np.repeat(np.arange(400), 6)
+    x = random.normal(size=(400, 3))[who] + random.normal(0, 0.001, (2400, 3))
+    frame = {"a": x[:, 0], "b": x[:, 1], "c": x[:, 2], "who": who, "y": who % 2}
+    assert fit(frame, model="knn", drop=("who",)).evaluation.metrics["accuracy"] > 0.95
+    grouped = fit(frame, model="knn", group="who")
+    assert grouped.evaluation.metrics["accuracy"] < 0.6
+    assert grouped.held.method == "groups"
+
+
+@pytest.mark.parametrize("flags", [{"cost_ratio": 4}, {"task": "regression"}])
+def test_the_future_has_no_part_in_earlier_predictions(flags):
+    frame = visits()
+    is_late = pl.col("day") >= 37
+    changed = frame.with_columns(
+        x=pl.when(is_late).then(99).otherwise("x"), y=pl.when(is_late).then(1).otherwise("y")
+    )
+    before, after = (fit(each, time="day", **flags).held for each in (frame, changed))
+    early = frame["day"].to_numpy()[before.rows] < 37
+    assert np.array_equal(before.outputs[early], after.outputs[early])
+    if before.predicted is not None:
+        assert np.array_equal(before.predicted[early], after.predicted[early])
+
+
+def test_a_fold_is_prepared_and_decided_without_its_own_rows():
+    frame = visits().with_columns(kind=(pl.col("day") % 3).cast(str) + "k")
+    flags = {"target": "y", "group": "who", "recall": 0.9, "task": "classification"}
+    held = fit(frame, **flags).held
+    last = held.rows[-len(held.probe[2]) :]
+    alone = fit(frame[np.setdiff1d(held.rows, last)], frame[last], **flags)
+    assert held.probe[0].threshold == pytest.approx(alone.model.threshold)
+    assert held.outputs[-len(last) :] == pytest.approx(alone.held.outputs)
+    assert np.array_equal(held.predicted[-len(last) :], alone.held.predicted)
+
+
+def test_dates_are_ordered_as_dates():
+    frame = visits().with_columns(when=(pl.col("day") * 11).cast(pl.Date).dt.strftime("%d/%m/%Y"))
+    by_date = fit(frame.drop("day"), time="when").held
+    assert np.array_equal(by_date.rows, fit(frame.drop("when"), time="day").held.rows)
+
+
+@pytest.mark.parametrize("model", ["logistic", "tree", "naive-bayes"])
+def test_a_class_that_comes_late_counts_as_missed(model):
+    frame = visits().with_columns(y=pl.when(pl.col("day") == 39).then(-1).otherwise("y"))
+    result = fit(frame, time="day", model=model)
+    assert result.evaluation.by_class["-1"]["recall"] == 0
+    assert any("no training row of the class '-1'" in each for each in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        ({"who": 1}, {"group": "who"}, "'who' has 1 group"),
+        ({"day": 1}, {"time": "day"}, "no later 'day'"),
+        ({"day": pl.lit("soon")}, {"time": "day"}, "row 1 has 'soon'"),
+        ({"who": None}, {"group": "who"}, "row 1 has none"),
+        ({}, {"group": "who", "categorical": ("who",)}, "two roles"),
+        ({}, {"recall": 90}, "at most 1"),
+        ({}, {"cost_ratio": 0}, "above 0"),
+        ({}, {"threshold": np.nan}, "from 0 to 1"),
+        ({}, {"threshold": 0.5, "recall": 0.9}, "only one"),
+        ({}, {"threshold": 0.5, "target": "x"}, "two classes"),
+    ],
+)
+def test_mistakes_name_their_cause(change, flags, message):
+    with pytest.raises(UserError, match=message):
+        fit(visits().with_columns(**change), **flags)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1).filter(
+        lambda rows: any(event for _, event in rows)
+    ),
+    st.sampled_from([0.25, 0.5, 1]),
+)
+def test_no_other_threshold_is_better(rows, amount):
+    p, event = np.array(rows).T
+    p, event, ones = p / 10, event == 1, np.ones(len(p))
+    others = np.arange(0.05, 1, 0.1)
+
+    def cost(threshold):
+        return 4 * amount * (event & (p < threshold)).sum() + (~event & (p >= threshold)).sum()
+
+    assert cost(choose_threshold(FitOptions(cost_ratio=4 * amount), p, event, ones)) == min(
+        map(cost, others)
+    )
+    chosen = choose_threshold(FitOptions(recall=amount), p, event, ones)
+    highest = max(each for each in others if (p[event] >= each).mean() >= amount)
+    assert np.array_equal(p >= chosen, p >= highest)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_saved_model_predicts_by_its_threshold(positive, tmp_path):
+    frame = visits(3000)
+    result = clearfit.fit(frame, recall=0.9, positive=positive, out=tmp_path, report=False)
+    assert result.summary["metrics"]["recall"] == pytest.approx(0.9, abs=0.02)
+    model = clearfit.load(tmp_path / "model.clearfit")
+    is_event = model.predict_proba(frame)[:, positive] >= result.summary["threshold"]
+    assert np.array_equal(model.predict(frame) == positive, is_event)
