@@ -94,15 +94,17 @@ def _guess(name: str, conventions: Conventions) -> Reading:
 
 def _count_values(sample: pl.Series) -> tuple[int, int]:
     """How many cells are numbers and, unless most are, how many are dates."""
-    spellings, counts = sample.alias("cell").value_counts()
-    if sample.dtype == pl.String and not spellings.str.contains(r"\d").any():
+    spellings, counts = sample.cast(pl.String).alias("cell").value_counts()
+    if not spellings.str.contains(r"\d").any():
         return 0, 0
 
     def most(parse: Callable[[pl.Series, str], pl.Series], *ways: str) -> int:
         return max(int(counts.filter(parse(spellings, way).is_not_null()).sum()) for way in ways)
 
     numbers = most(parse_numbers, "point", "comma")
-    return numbers, 0 if _are_most(numbers, len(sample)) else most(parse_dates, "dmy", "mdy")
+    if _are_most(numbers, len(sample)) or not spellings.str.contains(r"\d\D+\d|\d{8}").any():
+        return numbers, 0  # A date has two runs of digits, or eight digits in one.
+    return numbers, most(parse_dates, "dmy", "mdy")
 
 
 def _are_numbered_days(name: str, cells: pl.Series) -> bool:

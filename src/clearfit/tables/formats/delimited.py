@@ -88,10 +88,12 @@ def _parse(body: bytes, char: str, width: int, first_line: int, name: str) -> Ro
         doubtful = np.ones(cells.height, dtype=bool)
     widths, overflows = _measure(body, char, width, doubtful)
     lines = first_line + np.arange(cells.height)
-    if has_quotes and body.count(b"\n") - 1 > cells.height:  # Some quoted cells span lines.
+    spans_lines = has_quotes and body.count(b"\n") - 1 > cells.height
+    if spans_lines:
         breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n"))).to_series()
         lines[1:] += breaks.cum_sum().to_numpy()[:-1]
-    if has_quotes or not body.isascii() or any(pad in body for pad in {32, 9} - {ord(char)}):
+    has_spaces = not body.isascii() or any(space in body for space in set(b" \t") - {ord(char)})
+    if has_spaces or (has_quotes and (spans_lines or char in " \t" or b'""' in body)):
         cells = cells.select(trimmed(pl.all()))
     return Rows(cells, lines, widths, overflows)
 
