@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clearfit import __version__
-from clearfit.cli import export, fit, labs, predict
+from clearfit.cli import cluster, compare, export, fit, labs, predict
 from clearfit.cli.terminal import (
     tell,
     tolerate_any_text,
@@ -16,6 +16,8 @@ from clearfit.cli.terminal import (
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(fit.fit)
 app.command()(predict.predict)
+app.command()(compare.compare)
+app.command()(cluster.cluster)
 app.command()(export.export)
 app.add_typer(labs.app, name="lab")
 

@@ -1,0 +1,76 @@
+"""`clearfit cluster`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clearfit.cli import flags
+from clearfit.cli.compare import save, show
+from clearfit.cli.groups import options_from, with_flags
+from clearfit.cli.predict import Keep
+from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.terminal import (
+    announcing_compilation,
+    reporting_mistakes,
+    show_note,
+    show_progress,
+)
+from clearfit.errors import counted, listed
+
+if TYPE_CHECKING:
+    from clearfit.cli.results import Section
+    from clearfit.workflow.clustering.result import Clustering
+
+
+@with_flags(flags.output_flags, flags.column_flags, reading_flags)
+def cluster(
+    data: Data,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", metavar="N", help="How many clusters. Chosen by BIC by default."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="mixture (the default) or kmeans.")
+    ] = None,
+    keep: Keep = None,
+    **shared: Any,
+) -> None:
+    """Find groups of similar rows, label each row, and say what sets the groups apart."""
+    given = dict(locals()) | shared
+    from clearfit.tables import ReadOptions
+    from clearfit.workflow.clustering.options import ClusterOptions
+    from clearfit.workflow.clustering.run import run_cluster
+    from clearfit.workflow.outputs import ReportOptions
+
+    with reporting_mistakes(), announcing_compilation():
+        options, reading, report = (
+            options_from(each, given) for each in (ClusterOptions, ReadOptions, ReportOptions)
+        )
+        result, outcome = run_cluster(data, shared["out"], options, reading, report, show_progress)
+        folder = save(outcome, shared["out"], data, "cluster")
+    show(outcome, _sections(result), result.table.notes, data, folder, shared["as_json"])
+    if escaped := outcome.csv[1]:
+        reason = "so that a spreadsheet does not run them as formulas"
+        show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")
+
+
+def _sections(result: "Clustering") -> Iterator["Section"]:
+    from clearfit.cli.results import _grid
+    from clearfit.workflow.clustering.summary import traits_text
+
+    facts = [("Columns", listed(result.chosen.forming, 12)), ("Model", result.options.method)]
+    if result.members.probabilities is not None:
+        facts.append(("Log likelihood", f"{result.members.log_likelihood:.3f}"))
+    yield result.headline, _grid(facts)
+    if result.k > 1:
+        clusters = (
+            (
+                str(at),
+                f"{counted(size, 'row')} ({size / result.rows:.1%}): {traits_text(result, at)}",
+            )
+            for at, size in enumerate(result.members.sizes, 1)
+        )
+        yield "Clusters", _grid(clusters)
+    if notes := result.doubts + result.warnings:
+        yield "Notes", _grid(("-", each) for each in notes)

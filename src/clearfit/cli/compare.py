@@ -1,0 +1,174 @@
+"""`clearfit compare`."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.text import Text
+
+from clearfit.cli import flags
+from clearfit.cli.groups import options_from, with_flags
+from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.terminal import (
+    announcing_compilation,
+    console,
+    print_indented,
+    reporting_mistakes,
+    show_note,
+    tell,
+    visible,
+)
+from clearfit.errors import counted, quoted
+
+if TYPE_CHECKING:
+    from clearfit.cli.results import Section
+    from clearfit.workflow.comparing.result import Comparison
+    from clearfit.workflow.outputs import Outcome
+
+
+@with_flags(
+    flags.target_flags,
+    flags.validation_flags,
+    flags.output_flags,
+    flags.column_flags,
+    reading_flags,
+)
+def compare(
+    data: Data,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="Of logistic, linear, naive-bayes, tree, knn, svm and linear-svm. "
+            "By default, all that suit the target and are not slow.",
+        ),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Rank a label's models by log-loss (the default), auc or accuracy."
+        ),
+    ] = None,
+    allow_slow: Annotated[
+        bool, typer.Option("--allow-slow", help="Include models that may take minutes or hours.")
+    ] = False,
+    **shared: Any,
+) -> None:
+    """Judge every model on the same held-out rows, and say which to use."""
+    given = dict(locals()) | shared
+    from clearfit.tables import ReadOptions
+    from clearfit.workflow.comparing.options import CompareOptions
+    from clearfit.workflow.comparing.run import run_compare
+    from clearfit.workflow.outputs import ReportOptions
+
+    with reporting_mistakes(), announcing_compilation():
+        options, reading, report = (
+            options_from(each, given) for each in (CompareOptions, ReadOptions, ReportOptions)
+        )
+        test, out = shared["test"], shared["out"]
+        result, outcome = run_compare(data, test, out, options, reading, report, tell)
+        folder = save(outcome, out, data, "compare")
+    show(outcome, _sections(result), result.notes, data, folder, shared["as_json"])
+    if outcome.command and not shared["as_json"]:
+        console().print(f"Next: {visible(outcome.command)}", soft_wrap=True)
+
+
+def save(outcome: "Outcome", out: Path | None, data: str, command: str) -> Path:
+    """A new folder is made only once there is something to put in it."""
+    from clearfit.workflow.outputs import folder_for, write_all
+
+    files = outcome.files()
+    folder = out or folder_for(data, command)
+    write_all(folder, files, outcome.inputs)
+    return folder
+
+
+def show(
+    outcome: "Outcome",
+    sections: Iterable["Section"],
+    notes: Sequence[str],
+    data: str,
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Print the summary or the sections. `notes` are about the file, and so not in the summary."""
+    from clearfit.workflow.sources import credit_of
+
+    if as_json:
+        print(json.dumps(outcome.summary, indent=2))  # ASCII, which every console carries.
+    else:
+        screen = console()
+        for title, body in sections:
+            print_indented(screen, Text(visible(title), style="bold"), 0)
+            print_indented(screen, body, 2)
+            screen.print()
+    for note in notes:
+        show_note(note)
+    if credit := credit_of(data):
+        tell(f"Data: {credit}")
+    tell(f"Saved in {folder}")
+
+
+def _sections(result: "Comparison") -> Iterator["Section"]:
+    from clearfit.cli.results import _grid
+
+    blank, best = result.prepared.blank, result.best.name
+    findings = [*(each.message for each in result.findings), *result.verdict]
+    yield "Findings", _grid(("-", each) for each in findings)
+    event = "" if blank.positive is None else f" = {quoted(blank.positive)}"
+    found = result.best.evaluation
+    source = f"in {counted(found.folds, 'fold')}" if found.folds else "of the test file"
+    title = f"{quoted(blank.target)}{event}: {counted(found.rows, 'held-out row')} {source}"
+    yield title, _scores(result)
+    yield f"Behind {best}, row by row", _gaps(result)
+    if result.skipped:
+        yield "Left out", _grid((each.name, each.reason) for each in result.skipped)
+    if result.warnings:
+        yield "Notes", _grid(("-", each) for each in result.warnings)
+
+
+def _figures(metric: str, values: Iterable[float | None]) -> str:
+    from clearfit.cli.results import _METRICS
+
+    form = _METRICS[metric][1]
+    return " to ".join(f"{each:{form}}" for each in values if each is not None) or "-"
+
+
+def _scores(result: "Comparison") -> Any:
+    from clearfit.cli.results import _METRICS, _table
+
+    metrics = result.shown_metrics
+
+    def row(name: str, scores: dict[str, Any], ends: Iterable[float], seconds: str) -> list[str]:
+        first, *others = (_figures(metric, [scores[metric]]) for metric in metrics)
+        return [name, first, _figures(result.metric, ends), *others, seconds]
+
+    rows = [
+        row(
+            each.name,
+            each.evaluation.metrics,
+            each.evaluation.intervals.get(result.metric, ()),
+            f"{each.seconds:,.1f}",
+        )
+        for each in result.trials
+    ]
+    rows.append(row("baseline", result.best.evaluation.baseline, (), "-"))
+    first, *others = (_METRICS[metric][0] for metric in metrics)
+    return _table(["", first, "95% interval", *others, "Seconds"], rows)
+
+
+def _gaps(result: "Comparison") -> Any:
+    from clearfit.cli.results import _METRICS, _table
+
+    rows = [
+        [
+            name,
+            "clearly" if gap.is_clear else "not distinguishably",
+            _figures(result.metric, [gap.behind]),
+            _figures(result.metric, gap.interval or ()),
+        ]
+        for name, gap in (result.gaps | {"baseline": result.baseline_gap}).items()
+    ]
+    return _table(["", "", _METRICS[result.metric][0], "95% interval"], rows, words=2)

@@ -1,0 +1,72 @@
+"""Which columns form clusters, and which only describe them.
+
+Numbers form them. Categories have no distances, and any rule that gave them some would make a
+cluster of each level; dates mostly say when a row was written. So both only describe the clusters.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from clearfit._text import list_of
+from clearfit.errors import UserError
+from clearfit.tables import Column, ReadOptions, Table, distinct_names, infer_columns
+from clearfit.workflow.clustering.options import ClusterOptions
+from clearfit.workflow.clustering.wording import say
+from clearfit.workflow.encoding import NumberEncoder, Values
+from clearfit.workflow.options import FitOptions
+from clearfit.workflow.preparing import _find_all, _forced_kinds, _set_aside
+
+_LEAST_FILLED = 0.5  # With less, most of a column would be borrowed from other rows.
+
+
+@dataclass(frozen=True)
+class Chosen:
+    columns: tuple[Column, ...]
+    values: Values  # Of all but the ignored ones.
+    forming: tuple[str, ...]
+    kept: tuple[str, ...]
+    warnings: list[str]
+
+    @property
+    def describing(self) -> list[str]:
+        return [name for name in self.values if name not in self.forming]
+
+
+def choose_columns(table: Table, options: ClusterOptions, reading: ReadOptions) -> Chosen:
+    kept = tuple(dict.fromkeys(name for each in options.keep for name in _find_all(table, each)))
+    columns, values, warnings = _read(table, options, reading)
+    numbers = [each.name for each in columns if each.kind == "number"]
+    sparse = [name for name in numbers if np.isfinite(values[name]).mean() < _LEAST_FILLED]
+    forming = tuple(name for name in numbers if name not in sparse and _varies(values[name]))
+    warnings += _set_aside(columns)
+    if not forming:
+        raise UserError(
+            f"{table.name} has no column of numbers that varies and is at least half filled, and "
+            "clusters are formed from numbers. If a column holds some, name it with --numeric."
+        )
+    noted = {
+        "describing": [each.name for each in columns if each.kind in ("category", "date")],
+        "sparse": sparse,
+        "kept": [name for name in kept if name in forming],
+    }
+    warnings += [say(f"notes.{key}", names=list_of(names)) for key, names in noted.items() if names]
+    return Chosen(columns, values, forming, kept, warnings)
+
+
+def _read(
+    table: Table, options: ClusterOptions, reading: ReadOptions
+) -> tuple[tuple[Column, ...], Values, list[str]]:
+    """As a fit reads its predictors, so an empty column stands where the target would be."""
+    roles = FitOptions(drop=options.drop, categorical=options.categorical, numeric=options.numeric)
+    target = distinct_names([*table.columns, "target"])[-1]
+    kinds = _forced_kinds(table, target, {}, roles) | {target: "ignored"}
+    blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    read = infer_columns(replace(table, columns=table.columns | {target: blank}), reading, kinds)
+    return read.columns[:-1], read.values, list(read.warnings)
+
+
+def _varies(column: np.ndarray) -> bool:
+    """Standardised, a column has a spread of 1, or else of 0."""
+    return bool(NumberEncoder.learn("", column).standardised(column).std() > 0.5)

@@ -1,0 +1,181 @@
+"""The two ways to find k clusters. Each gives a Gaussian mixture, so that one BIC judges both.
+
+BIC = parameters · ln n − 2 ln L. For k-means, L is that of the mixture with its centres, its
+clusters' shares and their pooled covariance. The inertia would not do: it falls at every split,
+even of one round cloud, because it ignores how the halves overlap.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from clearfit.cluster.kmeans import KMeans
+from clearfit.mixture.em import Mixture
+from clearfit.mixture.estimator import GaussianMixture
+from clearfit.mixture.fitted import attributes
+from clearfit.mixture.shapes import expanded
+from clearfit.workflow.clustering.space import Space
+from clearfit.workflow.options import SEED
+
+MOST_CORRELATED = 64  # With more columns, matrices cost too much and each is taken on its own.
+_STARTS = 3
+_ROUGH, _EXACT = 1e-4, 1e-8  # Tolerances, for the search and for the chosen fit.
+_FLAT = 2.0  # In floors: a variance below it owes more to the floor than to the rows.
+
+
+@dataclass(frozen=True)
+class Solution:
+    mixture: Mixture  # In the units of the space.
+    shape: str  # "full", "tied" or "diag"; for k-means, "tied" or "tied-diag".
+    bic: float  # Of the rows that it was fitted to, in the file's units.
+    collapsed: bool = False
+    converged: bool = True
+
+    @property
+    def k(self) -> int:
+        return len(self.mixture.weights)
+
+
+def density(mixture: Mixture) -> GaussianMixture:
+    """An estimator with these parameters."""
+    kind = "full" if mixture.spreads.ndim == 3 else "diag"
+    model = GaussianMixture(len(mixture.weights), covariance_type=kind)
+    vars(model).update(attributes(mixture, kind), n_features_in_=mixture.means.shape[1])
+    return model
+
+
+def marginal(mixture: Mixture, columns: np.ndarray) -> Mixture:
+    spreads = mixture.spreads[:, columns]
+    spreads = spreads if spreads.ndim == 2 else spreads[:, :, columns]
+    return Mixture(mixture.weights, mixture.means[:, columns], spreads)
+
+
+def _parameters(shape: str, k: int, d: int) -> int:
+    matrix = d * (d + 1) // 2
+    spreads = {"full": k * matrix, "tied": matrix, "diag": k * d, "tied-diag": d}[shape]
+    return spreads + k * d + k - 1
+
+
+def _bic(space: Space, rows: np.ndarray, mixture: Mixture, shape: str) -> float:
+    likelihood = float(density(mixture).score_samples(rows).sum()) - space.log_volume(rows)
+    for at in np.flatnonzero(space.is_lumpy):
+        likelihood -= _gain_alone(rows[:, at], marginal(mixture, np.array([at])), space.floors[at])
+    return _parameters(shape, *mixture.means.shape) * math.log(len(rows)) - 2 * likelihood
+
+
+def _gain_alone(column: np.ndarray, mixture: Mixture, floor: float) -> float:
+    """How much likelier one column is under its own marginal mixture than under one Gaussian."""
+    levels, counts = np.unique(column, return_counts=True)
+    variance = column.var() + floor
+    single = -len(column) / 2 * (math.log(2 * math.pi * variance) + column.var() / variance)
+    return float(density(mixture).score_samples(levels[:, None]) @ counts) - single
+
+
+def _has_room_for_matrices(rows: np.ndarray, k: int) -> bool:
+    return rows.shape[1] <= min(MOST_CORRELATED, len(rows) - k - 1)
+
+
+def _quietly_fitted(model: Any, rows: np.ndarray) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # A `Solution` records both kinds.
+        return model.fit(rows)
+
+
+def best_of(solutions: list[Solution]) -> Solution:
+    """A collapsed cluster's likelihood is as high as the floor lets it be, so it comes last."""
+    return min(solutions, key=lambda each: (each.collapsed, each.bic))
+
+
+class ByMixture:
+    """EM, with a covariance matrix for each cluster or with variances alone, as BIC prefers."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.units = np.sqrt(space.floors)  # In them, `reg_covar=1` is each column's own floor.
+
+    def solve(self, rows: np.ndarray, k: int) -> Solution:
+        return best_of(list(self._candidates(rows, k)))
+
+    def refine(self, rows: np.ndarray, start: Solution) -> Solution:
+        weights, means, spreads, _ = start.mixture
+        spreads = spreads / self._square_units(spreads)
+        precisions = 1 / spreads if start.shape == "diag" else np.linalg.inv(spreads)
+        if start.shape != "diag":
+            precisions = (precisions + precisions.swapaxes(1, 2)) / 2
+        begin = {
+            "weights_init": weights,
+            "means_init": means / self.units,
+            "precisions_init": precisions[0] if start.shape == "tied" else precisions,
+        }
+        return self._fit(rows, start.k, start.shape, tol=_EXACT, **begin)
+
+    def _candidates(self, rows: np.ndarray, k: int) -> Iterator[Solution]:
+        search = {"tol": _ROUGH, "n_init": _STARTS, "max_iter": 200}
+        if _has_room_for_matrices(rows, k):
+            yield (full := self._fit(rows, k, "full", **search))
+            if full.collapsed:  # A shared matrix lets even one outlier be a cluster.
+                yield self._fit(rows, k, "tied", **search)
+        if rows.shape[1] > 1 or not _has_room_for_matrices(rows, k):
+            yield self._fit(rows, k, "diag", **search)
+
+    def _fit(self, rows: np.ndarray, k: int, shape: str, **settings: Any) -> Solution:
+        model = GaussianMixture(
+            k, covariance_type=shape, reg_covar=1.0, random_state=SEED, **settings
+        )
+        _quietly_fitted(model, scaled := rows / self.units)
+        spreads = expanded(model.covariances_, shape, k, rows.shape[1], "covariances_")
+        collapsed = k > 1 and self._has_collapsed(scaled, model.weights_, spreads, shape)
+        in_space = spreads * self._square_units(spreads)
+        mixture = Mixture(model.weights_, model.means_ * self.units, in_space)
+        bic = _bic(self.space, rows, mixture, shape)
+        return Solution(mixture, shape, bic, collapsed, model.converged_)
+
+    def _square_units(self, spreads: np.ndarray) -> np.ndarray:
+        return self.units**2 if spreads.ndim == 2 else np.outer(self.units, self.units)
+
+    def _has_collapsed(
+        self, scaled: np.ndarray, weights: np.ndarray, spreads: np.ndarray, shape: str
+    ) -> bool:
+        """Whether a cluster has too few rows for its shape, or is flatter than the table is."""
+        smooth = np.flatnonzero(~self.space.is_discrete)
+        # Any few rows lie close to a plane, so a matrix needs twice what would determine it.
+        fewest = {"full": 2 * (len(smooth) + 1), "diag": 4, "tied": 0.5}[shape]
+        if weights.min() * len(scaled) < fewest:
+            return True
+        if not len(smooth):
+            return False
+        if spreads.ndim == 2:
+            return bool((spreads[:, smooth] < _FLAT).any())
+        whole = np.linalg.eigvalsh(np.atleast_2d(np.cov(scaled[:, smooth].T))) + 1
+        own = np.linalg.eigvalsh(spreads[:, smooth][:, :, smooth])
+        return bool((own < _FLAT).sum(axis=1).max() > (whole < _FLAT).sum())
+
+
+class ByKMeans:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    def solve(self, rows: np.ndarray, k: int) -> Solution:
+        return self._fit(rows, KMeans(k, n_init=_STARTS, random_state=SEED))
+
+    def refine(self, rows: np.ndarray, start: Solution) -> Solution:
+        return self._fit(rows, KMeans(start.k, init=start.mixture.means, tol=0))
+
+    def _fit(self, rows: np.ndarray, model: KMeans) -> Solution:
+        _quietly_fitted(model, rows)
+        k, centres, floors = model.n_clusters, model.cluster_centers_, self.space.floors
+        counts, offsets = np.bincount(model.labels_, minlength=k), rows - centres[model.labels_]
+        pooled = {"tied-diag": (offsets**2).mean(axis=0) + floors}
+        if _has_room_for_matrices(rows, k):
+            pooled["tied"] = offsets.T @ offsets / len(rows) + np.diag(floors)
+        solutions = []
+        for shape, spread in pooled.items():
+            mixture = Mixture(counts / len(rows), centres, np.array([spread] * k))
+            bic = _bic(self.space, rows, mixture, shape)
+            solutions.append(Solution(mixture, shape, bic, not counts.all(), model.converged_))
+        return best_of(solutions)

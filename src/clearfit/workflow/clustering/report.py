@@ -1,0 +1,135 @@
+"""The report on a table's clusters."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clearfit._text import count_of, list_of, translated
+from clearfit.report.document import Block, Bullets, Callout, Document, Panel, Section, Table
+from clearfit.report.prose import Text
+from clearfit.workflow.clustering import drawing
+from clearfit.workflow.clustering.profiles import Profile
+from clearfit.workflow.clustering.result import Clustering
+from clearfit.workflow.clustering.summary import traits_text
+from clearfit.workflow.options import SEED
+from clearfit.workflow.reports.data import MOST_COLUMNS, cut_note, data_section
+from clearfit.workflow.reports.making import footer
+from clearfit.workflow.reports.words import texts
+
+_CLUSTERS_ABREAST = 6  # In one table, so that it fits a page.
+
+
+def cluster_document(result: Clustering, credit: str | None, lang: str) -> Document:
+    """Figures are drawn only when it is rendered."""
+    text, chosen = Text(__package__, lang), result.chosen
+    notes = [*result.table.notes, *result.warnings]
+    blocks = [
+        _findings(result, text),
+        _picture(result, text),
+        _profiles(result, text),
+        _search(result, text),
+        data_section(result.table, chosen.columns, notes, lang, chosen.values),
+        _method(result, credit, text),
+    ]
+    subtitle = text.inline(
+        "subtitle",
+        model=text(f"models.{result.options.method}"),
+        data=result.table.name,
+        rows=translated(count_of(result.rows, "row"), lang),
+    )
+    return Document(text("title"), lang, blocks, subtitle, footer(texts(lang)))
+
+
+def _findings(result: Clustering, text: Text) -> Section:
+    blocks = text.blocks(
+        "findings.lead",
+        headline=translated(result.headline, text.lang),
+        names=translated(list_of(result.chosen.forming, 12), text.lang),
+    )
+    if result.k > 1:
+        clusters = [
+            text.inline(
+                "findings.cluster",
+                number=number,
+                rows=translated(count_of(size, "row"), text.lang),
+                share=size / result.rows,
+                traits=traits_text(result, number, text.lang),
+            )
+            for number, size in enumerate(result.members.sizes.tolist(), 1)
+        ]
+        blocks.append(Bullets(clusters))
+    doubts = [Callout(translated(each, text.lang), "warning") for each in result.doubts]
+    return text.section("findings", *blocks, *doubts)
+
+
+def _picture(result: Clustering, text: Text) -> Section:
+    key = {1: "one", 2: "two"}.get(len(result.space.names), "many")
+    panels = [partial(drawing.rows, result), partial(drawing.sizes, result)]
+    return text.section("picture", text.figure(f"picture.{key}", *panels[: 1 + (result.k > 1)]))
+
+
+def _profiles(result: Clustering, text: Text) -> Section:
+    """Of many columns, those in which the clusters differ most."""
+    shares = result.members.sizes / result.rows
+    ranked = sorted(result.profiles, key=lambda each: -(shares @ each.gaps[1:] ** 2).max())
+    names = {each.column.name for each in ranked[:MOST_COLUMNS]}
+    shown = [each for each in result.profiles if each.column.name in names]
+    blocks: list[Block] = [
+        _profile_table(result, shown, first, text)
+        for first in range(1, result.k + 1, _CLUSTERS_ABREAST)
+    ]
+    blocks += cut_note(len(shown), len(result.profiles), texts(text.lang))
+    if result.k > 1:
+        numbers = [each for each in ranked if each.column.kind != "category"]
+        draw = partial(drawing.gaps, numbers[: drawing.MOST_COMPARED])
+        panel = Panel(draw, "large" if result.k > _CLUSTERS_ABREAST else "normal")
+        blocks.append(text.figure("profiles.figure", panel))
+    return text.section("profiles", *blocks)
+
+
+def _profile_table(result: Clustering, profiles: list[Profile], first: int, text: Text) -> Table:
+    groups = range(first, min(first + _CLUSTERS_ABREAST, result.k + 1))
+    header = [text("profiles.column"), *(text("cluster", number=number) for number in groups)]
+    rows: list[list[Any]] = [
+        [text("profiles.rows"), *(int(result.members.sizes[n - 1]) for n in groups), result.rows],
+        *([each.column.name, *(_cell(each, n, text) for n in (*groups, 0))] for each in profiles),
+    ]
+    caption = text.inline("profiles.caption")
+    return Table(f"profiles-{first}", caption, [*header, text("profiles.all")], rows)
+
+
+def _cell(profile: Profile, group: int, text: Text) -> Any:
+    typical = profile.typical(group)
+    if typical is None or profile.column.kind != "category":
+        return typical
+    return text("profiles.level", level=typical, share=np.max(profile.values[group]))
+
+
+def _search(result: Clustering, text: Text) -> Section:
+    search = result.search
+    rows = [
+        [each.k, text("search.collapsed"), None, None]
+        if each.collapsed
+        else [each.k, text(f"shapes.{each.shape}"), each.bic, each.bic - search.best.bic]
+        for each in search.tried
+    ]
+    blocks = text.blocks("search.text", best=search.best.k, last=len(search.tried))
+    if search.rows < result.rows:
+        blocks += text.blocks("search.sample", rows=search.rows)
+    if len(rows) > 1:
+        blocks.append(text.figure("search.figure", partial(drawing.bic, search)))
+    blocks.append(text.table("search.table", rows, ["", "", ",.1f", ",.1f"]))
+    return text.section("search", *blocks)
+
+
+def _method(result: Clustering, credit: str | None, text: Text) -> Section:
+    blocks = text.blocks(
+        f"method.{result.options.method}",
+        shape=text(f"shapes.{result.solution.shape}"),
+        likelihood=result.members.log_likelihood,
+    )
+    blocks += text.blocks("method.labels", seed=SEED)
+    if credit:
+        blocks += texts(text.lang).blocks("making.credit", credit=credit)
+    return text.section("method", *blocks)

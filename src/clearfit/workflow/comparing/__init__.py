@@ -1,0 +1,1 @@
+"""Every model that suits a table, judged on the same held-out rows."""

@@ -1,0 +1,73 @@
+"""`clearfit compare`, from the names of files or from frames to results that are ready to write."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from clearfit.tables import ReadOptions
+from clearfit.workflow.calls import from_keywords
+from clearfit.workflow.comparing.command import fit_command
+from clearfit.workflow.comparing.options import CompareOptions
+from clearfit.workflow.comparing.report import compare_document
+from clearfit.workflow.comparing.result import Comparison, compare_table
+from clearfit.workflow.comparing.summary import describe, summarise
+from clearfit.workflow.fitting import silent
+from clearfit.workflow.outputs import Outcome, ReportOptions, check_folder
+from clearfit.workflow.runs import inputs_of, open_tables, source_name
+from clearfit.workflow.sources import credit_of
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Compared(Outcome):
+    command: str | None = None  # It fits the recommended model, if there is one.
+
+
+def compare(
+    data: Any,
+    target: str | int | None = None,
+    *,
+    test: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    **flags: Any,
+) -> Compared:
+    """Judge every model that suits a table on the same held-out rows, as `clearfit compare` does.
+
+    `data` and `test` are pandas or Polars frames, paths, or names such as "sample:iris". The
+    command's flags are keywords: `models=["logistic", "tree"]`, `group="patient"`, `lang="zh"`.
+    Nothing is written unless `out` names a folder.
+
+    The result has `.summary`, `.command` and `.write(folder, format)`. A notebook shows its report.
+    """
+    keywords, classes = flags | {"target": target}, (CompareOptions, ReadOptions, ReportOptions)
+    options, reading, report = from_keywords(data, keywords, *classes)
+    folder = None if out is None else Path(out)
+    _, outcome = run_compare(data, test, folder, options, reading, report)
+    if folder is not None:
+        outcome.write(folder)
+    return outcome
+
+
+def run_compare(
+    data: Any,
+    test: Any,
+    out: Path | None,
+    options: CompareOptions,
+    reading: ReadOptions,
+    report: ReportOptions,
+    progress: Callable[[str], None] = silent,
+) -> tuple[Comparison, Compared]:
+    """`out` is only checked, so that no work is done in vain."""
+    inputs, name, command = inputs_of(data, test), source_name(data), None
+    if out is not None:
+        check_folder(out, inputs, report)
+    table, test_table = open_tables(data, test, reading)
+    result = compare_table(table, options, reading, test_table, progress)
+    if result.recommended:
+        test_name = None if test is None else source_name(test) or "TEST"
+        command = fit_command(result.prepared, result.recommended, name or "DATA", test_name)
+    document = partial(compare_document, result, command, credit_of(name or ""))
+    summary, description = summarise(result), describe(result)
+    return result, Compared(None, summary, description, document, report, inputs, command)
