@@ -76,6 +76,28 @@ def test_tuning_and_thresholds_count_copies_too(target, flags):
     assert_alike(ours, theirs, keys, 1e-3)
 
 
+def test_a_table_of_counts_is_validated_as_its_cases_are():
+    counts = pl.DataFrame(
+        {
+            "sex": list("mmff") * 2,
+            "deck": list("aaaabbbb"),
+            "lived": ["no", "yes"] * 4,
+            "w": [118, 62, 4, 141, 154, 25, 13, 93],
+        }
+    )
+    ours, theirs = clearfit.fit(counts, weight="w").summary, clearfit.fit(repeated(counts)).summary
+    assert_alike(ours, theirs, ["C", "coefficients", "metrics", "baseline", "intervals"])
+    assert ours["rows_used"] == 8
+    census = clearfit.fit(counts.with_columns(pl.col("w") * 100_003), weight="w", C=1).summary
+    assert np.sum(census["confusion"]) == 610 * 100_003
+    assert census["metrics"]["accuracy"] == pytest.approx(ours["metrics"]["accuracy"], abs=0.01)
+
+
+def test_other_weighted_rows_are_held_out_whole():
+    summary = clearfit.fit(table(0).drop("quantity"), weight="w", model="tree").summary
+    assert summary["validation"]["twins"] == 0
+
+
 def test_a_kernel_svm_weighs_its_rows():
     train, flags = table(0).drop("quantity"), {"model": "svm", "C": 1, "target": "label"}
     ours = clearfit.fit(train, weight="w", test=train, **flags).model

@@ -39,6 +39,7 @@ class FitResult:
     warnings: list[str]  # About the data and the model, whatever form the file had.
     notes: list[str]  # About the files' form: titles, empty rows and the like.
     options: FitOptions
+    rows_used: int  # Of the table. A table of counts has more in `y`.
     weight: np.ndarray | None = None
     roles: Roles = field(default_factory=dict)
     credit: str | None = None  # The citation of public data.
@@ -96,6 +97,7 @@ def fit_table(
         warnings=prepared.warnings + fit_warnings,
         notes=[*table.notes, *(test.notes if test else ())],
         options=options,
+        rows_used=prepared.rows_used,
         weight=prepared.weight,
         roles=prepared.roles,
     )

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from clearfit._text import list_of
+from clearfit._text import count_of, list_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
+from clearfit.workflow.counts import opened_out
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.model import TableModel
@@ -34,6 +35,7 @@ class Prepared:
     rows: Rows
     roles: Roles
     warnings: list[str]
+    rows_used: int  # Of the table. A table of counts has more in `rows`.
 
     @property
     def y(self) -> np.ndarray:
@@ -95,7 +97,19 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
     warnings = of_weights + left_out + readings.warnings + of_groups + of_times
     warnings += _set_aside(columns)
-    return Prepared(table, options, reading, recipe, blank, values, rows, roles, warnings)
+    if cases := opened_out(values, rows):
+        warnings.append(say("rows.counts", rows=count_of(len(rows), "row"), total=rows.total))
+    return Prepared(
+        table,
+        options,
+        reading,
+        recipe,
+        blank,
+        *(cases or (values, rows)),
+        roles,
+        warnings,
+        len(used),
+    )
 
 
 def lone_labels(model: TableModel, y: np.ndarray) -> list[str]:

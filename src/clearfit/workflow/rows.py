@@ -17,7 +17,8 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(*(each if each is None else each[rows] for each in vars(self).values()))
+        others = (self.weight, self.group, self.time)
+        return Rows(self.y[rows], *(each if each is None else each[rows] for each in others))
 
     @property
     def is_regression(self) -> bool:

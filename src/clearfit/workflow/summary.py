@@ -18,7 +18,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
     regression, coefficients = model.is_regression, model.coefficients()
     return {
         "rows": len(result.table),
-        "rows_used": len(result.y),
+        "rows_used": result.rows_used,
         "target": model.target,
         "task": "regression" if regression else "classification",
         "classes": list(model.labels) or None,

@@ -53,7 +53,8 @@ def cross_validate(prepared: Prepared, recipe: Family) -> HeldOut:
     splits, keys, blank = prepared.splits, row_keys(prepared.values), prepared.blank
     folds = [_run_fold(prepared, recipe, split) for split in splits]
     positions = np.concatenate([held for _, held in splits])
-    rows, predicted = prepared.rows[positions], [fold.predicted for fold in folds]
+    rows = prepared.rows[positions]
+    predicted = [fold.predicted for fold in folds if fold.predicted is not None]
     return HeldOut(
         y=rows.y,
         outputs=np.concatenate([fold.outputs for fold in folds]),
@@ -62,7 +63,7 @@ def cross_validate(prepared: Prepared, recipe: Family) -> HeldOut:
         folds=len(splits),
         warnings=_fold_warnings(prepared, [fold.probe[0] for fold in folds]),
         weight=rows.weight,
-        predicted=None if blank.is_regression else np.concatenate(predicted),
+        predicted=np.concatenate(predicted) if predicted else None,
         rows=positions,
         method=rows.method,
         probe=max((fold.probe for fold in folds[::-1]), key=lambda each: len(each[0].labels)),

@@ -77,7 +77,7 @@ def _log_losses(
 
 def _squared_errors(design: Any, rows: Rows, splits: list[Split], Cs: np.ndarray) -> np.ndarray:
     if rows.time is not None or sum(len(held) for _, held in splits) < len(rows):
-        return sum(_errors_of_split(design, rows, split, Cs) for split in splits)
+        return np.sum([_errors_of_split(design, rows, split, Cs) for split in splits], axis=0)
     # Each fold trains on all the others, so one pass over the rows serves them all.
     fold_of = np.empty(len(rows), np.intp)
     for fold, (_, held) in enumerate(splits):
@@ -85,7 +85,7 @@ def _squared_errors(design: Any, rows: Rows, splits: list[Split], Cs: np.ndarray
     return choose_alpha(design, rows.y, fold_of, 1 / Cs, rows.weight).mse
 
 
-def _errors_of_split(design: Any, rows: Rows, split: Split, Cs: np.ndarray) -> Any:
+def _errors_of_split(design: Any, rows: Rows, split: Split, Cs: np.ndarray) -> np.ndarray:
     (X, seen), (new, held) = ((design[each], rows[each]) for each in split)
     fits = (Ridge(1 / C).fit(X, seen.y, seen.weight) for C in Cs)
     return np.array([squared_error(each.predict(new), held.y, held.weight) for each in fits])
