@@ -45,7 +45,7 @@ def density(mixture: Mixture) -> GaussianMixture:
     """An estimator with these parameters."""
     kind = "full" if mixture.spreads.ndim == 3 else "diag"
     model = GaussianMixture(len(mixture.weights), covariance_type=kind)
-    vars(model).update(attributes(mixture, kind), n_features_in_=mixture.means.shape[1])
+    model.__dict__.update(attributes(mixture, kind), n_features_in_=mixture.means.shape[1])
     return model
 
 
