@@ -127,7 +127,7 @@ MISTAKES = {
     "fit empty.csv": "empty.csv is empty",
     "fit absent.csv": "no file absent.csv",
     "fit m": "is a folder",
-    "fit cut.clearfit": "not a text file",
+    "fit cut.clearfit": "cannot be unpacked",
     "fit one.csv": "only one class",
     "fit churn.csv --target chrun": "Did you mean 'churn'",
     "fit churn.csv --target 9": "no column '9'",
