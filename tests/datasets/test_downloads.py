@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import socket
 import threading
 import zipfile
@@ -10,6 +11,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from types import SimpleNamespace
 
+import pooch
 import pytest
 
 from clearfit.datasets import UnavailableError, downloads
@@ -81,6 +83,14 @@ def test_a_file_is_downloaded_once(site):
     put(site.root / "rows")
     assert locate(site.file).read_bytes() == locate(site.file).read_bytes() == CONTENT
     assert site.requests == ["/rows"] and cached_files(site) == [site.cache / PATH]
+
+
+def test_a_failed_download_says_nothing_but_its_error(site, monkeypatch):
+    said = io.StringIO()
+    monkeypatch.setattr(pooch.get_logger(), "handlers", [logging.StreamHandler(said)])
+    assert_refused(site, site.file, "server")
+    pooch.get_logger().info("Another library's download")
+    assert said.getvalue() == "Another library's download\n"
 
 
 def test_a_damaged_cache_is_mended(site):

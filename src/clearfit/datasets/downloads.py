@@ -8,6 +8,8 @@ import os
 import shutil
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,7 +78,8 @@ def _download(file: PublishedFile, target: Path) -> None:
         fetch = partial(_fetch_member, fetch, file.member)
     reason: Reason
     try:
-        pooch.retrieve(address, file.sha256, target.name, target.parent, downloader=fetch)
+        with _quiet_pooch():
+            pooch.retrieve(address, file.sha256, target.name, target.parent, downloader=fetch)
         return
     except exceptions.HTTPError as error:
         assert error.response is not None
@@ -89,6 +92,17 @@ def _download(file: PublishedFile, target: Path) -> None:
     except (ValueError, KeyError, zipfile.BadZipFile, zlib.error):
         reason, problem = "checksum", f"What {address} sent has a wrong checksum and was discarded"
     raise _unavailable(file, reason, problem, target)
+
+
+@contextmanager
+def _quiet_pooch() -> Iterator[None]:
+    """Pooch announces each download on stderr, even one that fails. Other code may want that."""
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _fetch_member(
