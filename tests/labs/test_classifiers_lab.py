@@ -3,6 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from labs.reading import lines
 
 from clearfit import DecisionTreeClassifier, KNeighborsClassifier, labs
 from clearfit.datasets import two_gaussians
@@ -19,8 +20,7 @@ def found(key):
 
 
 def conclusion(number, **settings):
-    (bullets,) = report(**settings).document.blocks[4].blocks
-    return "".join(span.text for span in bullets.items[number - 1])
+    return lines(report(**settings))[number - 1]
 
 
 def test_the_students_give_the_course_values():

@@ -1,14 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from labs.reading import words
 
 from clearfit import LinearRegression, labs
 from clearfit.errors import UserError
 from clearfit.labs.descent import listing
 from clearfit.labs.descent.five_points import POINTS, worked_step
 from clearfit.labs.descent.runs import Problem
-from clearfit.report.document import spans_of
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +21,6 @@ def report():
 @pytest.fixture(scope="module")
 def results(report):
     return report.results["results"]
-
-
-def conclusions(report):
-    (section,) = [each for each in report.document.blocks if each.title == "Conclusions"]
-    return " ".join(
-        "".join(span.text for span in spans_of(item)) for item in section.blocks[0].items
-    )
 
 
 def test_descent_finds_the_line_through_five_points(results):
@@ -96,7 +91,7 @@ def test_the_stable_limit_divides_falling_losses_from_rising_ones(share):
     ],
 )
 def test_the_wording_follows_the_run(report, flags, usual, changed):
-    before, after = conclusions(report), conclusions(labs.run("descent", draws=5, **flags))
+    before, after = words(report), words(labs.run("descent", draws=5, **flags))
     assert usual in before and changed not in before
     assert changed in after and usual not in after
 
@@ -111,3 +106,13 @@ def test_an_optimiser_that_diverges_is_counted_and_not_ranked():
 def test_a_rate_that_leaves_nothing_to_compare_is_refused():
     with pytest.raises(UserError, match=r"--race-rate 1 .* Use a rate below"):
         labs.run("descent", draws=5, race_rate=1)
+
+
+def test_writing_again_keeps_a_students_listing(report, tmp_path):
+    listing_only = replace(report.document, blocks=report.document.blocks[2:3])
+    short = replace(report, document=listing_only)
+    written = short.write(tmp_path, "md").with_name("listing.py")
+    assert "def descend" in written.read_text(encoding="utf-8")
+    written.write_text("# mine", encoding="utf-8")
+    short.write(tmp_path, "md")
+    assert written.read_text(encoding="utf-8") == "# mine"

@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from labs.reading import words
+from matplotlib.figure import Figure as Canvas
 from scipy.stats import norm
 
 from clearfit import LogisticRegression, labs
 from clearfit.datasets import exam_marks, two_gaussians
 from clearfit.labs.logistic import listing, losses
-from clearfit.labs.logistic.common import rises
-from clearfit.labs.logistic.common import textbook
+from clearfit.labs.logistic.common import rises, textbook
 from clearfit.labs.logistic.descent import safe_rate
+from clearfit.report.document import Figure, walk
 
 
 @cache
@@ -25,8 +27,7 @@ def found(key, **settings):
 
 
 def conclusions(**settings):
-    (bullets,) = report(**settings).document.blocks[4].blocks
-    return " ".join("".join(span.text for span in item) for item in bullets.items)
+    return words(report(**settings))
 
 
 def test_hours_give_the_course_values():
@@ -123,3 +124,17 @@ def test_the_listing_finds_the_librarys_optimum(steps, rate, newton):
 def test_the_listing_runs(capsys):
     runpy.run_path(listing.__file__, run_name="__main__")
     assert "boundary 5.392, P(7) = 0.936" in capsys.readouterr().out
+
+
+def test_runs_that_reach_the_limit_are_counted_without_a_warning():
+    slow = labs.run("logistic", covariance=-2.9, lambda_=0.001, rows=20, draws=3, many_rows=10)
+    assert slow.results["results"]["optimisers"]["unfinished"] > 0
+    (figure,) = [
+        each for each in walk(slow.document.blocks[3].blocks[7].blocks) if isinstance(each, Figure)
+    ]
+    figure.panels[1].draw(Canvas().add_subplot())
+
+
+def test_the_steps_until_right_are_numbers():
+    table = report().document.blocks[3].blocks[1].blocks[-1]
+    assert [row[-1] for row in table.rows] == list(found("losses")["steps"].values())

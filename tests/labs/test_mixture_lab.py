@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from labs.reading import words
 
 from clearfit import GaussianMixture, labs
 from clearfit.datasets import two_gaussians
 from clearfit.labs.mixture import listing
-from clearfit.labs.mixture.clusters import matching
+from clearfit.labs.mixture.clusters import Draws, matching
+from clearfit.labs.mixture.settings import Settings
+from clearfit.labs.session import Lab
 
 QUICK = {"draws": 5, "starts": 5}
 
@@ -22,11 +25,6 @@ def report():
 @pytest.fixture(scope="module")
 def results(report):
     return report.results["results"]
-
-
-def conclusions(report):
-    (section,) = [each for each in report.document.blocks if each.title == "Conclusions"]
-    return "".join(span.text for block in section.blocks for span in block.text)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
@@ -66,20 +64,20 @@ def test_some_starts_are_bad(results):
 
 
 def test_the_usual_conclusions(report):
-    said = conclusions(report)
+    said = words(report)
     assert "better than k-means" in said
     assert "The start matters" in said
     assert "BIC found the true number of clusters, 4," in said
 
 
 def test_round_clusters_make_k_means_level():
-    said = conclusions(labs.run("mixture", clusters=2, elongation=1, **QUICK))
+    said = words(labs.run("mixture", clusters=2, elongation=1, **QUICK))
     assert "k-means was level with the mixture" in said
     assert "The start made little difference" in said
 
 
 def test_few_rows_of_overlapping_clusters_reverse_the_conclusions():
-    said = conclusions(labs.run("mixture", elongation=1, separation=2.5, rows=100, starts=2))
+    said = words(labs.run("mixture", elongation=1, separation=2.5, rows=100, starts=2))
     assert "k-means recovered the clusters better" in said
     assert "BIC chose too few" in said
 
@@ -112,3 +110,9 @@ def test_the_listing_runs(capsys):
 def test_the_listing_on_old_faithful(public_file):
     X = np.loadtxt(public_file("faithful/faithful.dat"), skiprows=26)[:, 1:]
     assert len(X) * listing.em(X, X[:2], 100)[-1][-1] == pytest.approx(-1130.264, abs=5e-4)
+
+
+def test_the_clusters_shares_vary_between_draws_as_chance_has_it():
+    draws = Draws.of(Lab(Settings(draws=30), 0, text=None, progress=None))
+    share, shares = draws.truth.weights[0], [np.mean(each.y == 0) for each in draws.each]
+    assert np.std(shares) == pytest.approx(np.sqrt(share * (1 - share) / 600), rel=0.4)

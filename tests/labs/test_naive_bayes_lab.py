@@ -3,12 +3,12 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from labs.reading import words
 
 from clearfit import GaussianNB, labs
 from clearfit.datasets import multimodal_classes
 from clearfit.errors import UserError
 from clearfit.labs.naive_bayes import listing
-from clearfit.report.document import Bullets, Prose, walk
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +19,6 @@ def report():
 @pytest.fixture(scope="module")
 def results(report):
     return report.results["results"]
-
-
-def words(report, title):
-    (section,) = [each for each in report.document.blocks if each.title == title]
-    blocks = [each for each in walk(section.blocks) if isinstance(each, Prose | Bullets)]
-    lines = [line for b in blocks for line in (b.items if isinstance(b, Bullets) else [b.text])]
-    return "\n".join("".join(span.text for span in line) for line in lines)
 
 
 @pytest.mark.parametrize(("covariance", "limit"), [(0.5, 0.9347), (2, 0.8970), (-2, 0.9977)])
@@ -73,7 +66,12 @@ def test_the_report_explains_the_impossible_covariance(report, results):
 )
 def test_the_four_cases(results, case, naive, logistic, verdict):
     assert results[case]["naive"]["mean"] == pytest.approx(naive, abs=0.02)
-    assert results[case]["logistic"]["mean"] == pytest.approx(logistic, abs=0.03)
+    # With two modes the line falls anywhere, so the interval is wide.
+    assert (
+        results[case]["logistic"]["low"] - 0.01
+        < logistic
+        < results[case]["logistic"]["high"] + 0.01
+    )
     assert results[case]["naive_against_logistic"]["verdict"] == verdict
 
 
@@ -85,8 +83,8 @@ def test_more_features_bring_logistic_regression_to_the_limit(results, case, fea
 
 def test_the_conclusions_follow_the_flags(report):
     usual = words(report, "Conclusions")
-    assert "Naive Bayes is ahead: unequal spread and two modes." in usual
-    assert "Logistic regression is ahead: correlated features." in usual
+    assert "Naive Bayes is ahead: the unequal-spread case and the two-mode case." in usual
+    assert "Logistic regression is ahead: the correlated case." in usual
     assert "claim to be false" in usual
     assert "More features helped" in usual
     easy = labs.run("naive-bayes", correlation=0, variance_ratio=1, mode_distance=0, draws=5)
@@ -99,7 +97,9 @@ def test_the_conclusions_follow_the_flags(report):
 
 def test_few_rows_fall_short_of_the_limit(report):
     assert "fell short" not in words(report, "Conclusions")
-    assert "fell short" in words(labs.run("naive-bayes", rows=40, draws=10), "Conclusions")
+    assert "fell short" in words(
+        labs.run("naive-bayes", rows=40, variance=30, draws=10), "Conclusions"
+    )
 
 
 def test_the_listing_agrees_with_the_library():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from labs.reading import words
 
 from clearfit import PolynomialRegression, labs
 from clearfit.datasets import noisy_sine
@@ -7,7 +8,6 @@ from clearfit.labs.polyfit import listing
 from clearfit.labs.polyfit.solvers import Objective
 from clearfit.labs.polyfit.trials import Draw
 from clearfit.optim import check_gradient
-from clearfit.report.document import spans_of
 
 NOISE = 0.2
 
@@ -20,13 +20,6 @@ def report():
 @pytest.fixture(scope="module")
 def results(report):
     return report.results["results"]
-
-
-def conclusions(report):
-    (section,) = [each for each in report.document.blocks if each.title == "Conclusions"]
-    return " ".join(
-        "".join(span.text for span in spans_of(item)) for item in section.blocks[0].items
-    )
 
 
 def errors(sweep, part):
@@ -100,6 +93,6 @@ def test_the_listing_matches_the_library(degree, penalty):
     ],
 )
 def test_the_wording_follows_the_run(report, flags, usual, changed):
-    before, after = conclusions(report), conclusions(labs.run("polyfit", draws=10, **flags))
+    before, after = words(report), words(labs.run("polyfit", draws=10, **flags))
     assert usual in before and changed not in before
     assert changed in after and usual not in after

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from clearfit.datasets import Dataset
 from clearfit.labs.session import Lab
@@ -20,14 +20,25 @@ class Draw(NamedTuple):
 
 
 def draws_of(
-    lab: Lab[Any], purpose: str, generate: Callable[..., Dataset], rows: int
+    lab: Lab[Any],
+    purpose: str,
+    generate: Callable[..., Dataset],
+    rows: int,
+    test_rows: int = TEST_ROWS,
+    *,
+    is_stratified: bool = True,
 ) -> tuple[list[Draw], float]:
-    """Draws that share no row and each hold every class, and the Bayes accuracy."""
+    """Draws that share no row, and the Bayes accuracy.
+
+    They are cut from one long sample, so that the Bayes accuracy is integrated once.
+    Stratified, even tiny draws hold every class, but their class shares no longer vary by chance.
+    """
     count = lab.settings.draws
-    pool = generate(count * (rows + TEST_ROWS), random_state=lab.random(purpose))
+    pool = generate(count * (rows + test_rows), random_state=lab.random(purpose))
     X, y = pool.X[: count * rows], pool.y[: count * rows]
     tests = np.split(np.arange(count * rows, len(pool.y)), count)
-    pairs = zip(StratifiedKFold(count).split(X, y), tests, strict=True)
+    folds = StratifiedKFold(count) if is_stratified else KFold(count)
+    pairs = zip(folds.split(X, y), tests, strict=True)
     draws = [Draw(X[own], y[own], pool.X[test], pool.y[test]) for (_, own), test in pairs]
     assert pool.bayes_accuracy is not None
     return draws, pool.bayes_accuracy

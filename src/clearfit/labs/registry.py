@@ -48,7 +48,8 @@ def checked_settings(name: str, given: Mapping[str, Any]) -> Any:
         )
     values = {}
     for key, value in given.items():
-        kind, low, high = type(known[key].default), *known[key].metadata.values()
+        kind = int if isinstance(known[key].default, int) else float
+        low, high = known[key].metadata.values()
         is_number = isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
         if not (is_number and low <= value <= high):
             what = "a whole number" if kind is int else "a number"

@@ -15,7 +15,7 @@ from clearfit import __version__
 from clearfit._text import checked_language
 from clearfit.errors import UserError
 from clearfit.labs import registry
-from clearfit.labs.session import Lab, Parts
+from clearfit.labs.session import LISTING_FILE, Lab, Parts
 from clearfit.report.document import Block, Document, Prose, Section, Span
 from clearfit.report.prose import Text
 
@@ -39,10 +39,15 @@ class LabReport:
         return notebook_html(self.document)
 
     def write(self, folder: str | Path, format: str = "html") -> Path:
-        """Write the report and results.json in `folder`/NAME. Return the report's path."""
+        """Write the report and results.json in `folder`/NAME. Return the report's path.
+
+        A listing that is already there stays, because students are asked to edit it.
+        """
         from clearfit.report.rendering import render, write_files
 
         files = render(self.document, format, REPORT_STEM)
+        if Path(folder, self.name, LISTING_FILE).exists():
+            del files[LISTING_FILE]
         results = json.dumps(self.results, indent=2, ensure_ascii=False, allow_nan=False)
         write_files(Path(folder, self.name), files | {RESULTS_FILE: f"{results}\n".encode()})
         return Path(folder, self.name, next(iter(files)))

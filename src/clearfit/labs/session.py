@@ -3,18 +3,20 @@
 import math
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, is_dataclass
 from importlib.resources import files
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from clearfit.report.document import Block, Inline, Listing, Section
+from clearfit.report.document import Block, Bullets, Inline, Listing, Section
 from clearfit.report.prose import Text
 
 Settings = TypeVar("Settings")
+
+LISTING_FILE = "listing.py"
 
 
 class Finding(NamedTuple):
@@ -22,6 +24,10 @@ class Finding(NamedTuple):
 
     section: Section
     conclusion: Inline
+
+
+def numbered_conclusions(findings: Iterable[Finding]) -> list[Block]:
+    return [Bullets([each.conclusion for each in findings], is_numbered=True)]
 
 
 class Parts(NamedTuple):
@@ -56,14 +62,29 @@ class Lab(Generic[Settings]):
         yield
         self.timings[key] = time.perf_counter() - started
 
+    def findings(self, experiments: Mapping[str, Callable[[Self], Finding]]) -> list[Finding]:
+        """Run each experiment in turn, under its key."""
+        found = []
+        for key, experiment in experiments.items():
+            with self.experiment(key):
+                found.append(experiment(self))
+        return found
+
+    def method(self) -> list[Block]:
+        """A section for each table under `method`, and then the listing."""
+        text = self.text
+        keys = [f"method.{key}" for key in text.template("method")]
+        sections = [text.section(key, *text.blocks(f"{key}.text")) for key in keys]
+        return [*sections, text.section("listing", *text.blocks("listing.text"), self.listing())]
+
     def record(self, key: str, /, **values: Any) -> None:
         """Add to results.json. Times belong in `timings`."""
         self.results.setdefault(key, {}).update(_plain(values))
 
     def listing(self) -> Listing:
         """The lab's `listing.py`, with the caption at `listing.caption`."""
-        code = (files(self.text.package) / "listing.py").read_text(encoding="utf-8")
-        return Listing(code, "python", self.text.inline("listing.caption"), "listing.py")
+        code = (files(self.text.package) / LISTING_FILE).read_text(encoding="utf-8")
+        return Listing(code, "python", self.text.inline("listing.caption"), LISTING_FILE)
 
 
 def _plain(value: Any) -> Any:

@@ -38,5 +38,8 @@ def boundaries(key: str, lab: Lab[Settings]) -> Finding:
         text.table(f"{key}.table", rows, ["", ".1%", "+z.1%"], limit=limit),
     )
     words = {name: text(f"accurate.{gap.verdict}") for name, gap in gaps.items()}
-    conclusion = text.inline(f"{key}.conclusion", logistic=means["logistic"], limit=limit, **words)
+    gains = {f"{name}_gain": gap.difference for name, gap in gaps.items()}
+    conclusion = text.inline(
+        f"{key}.conclusion", logistic=means["logistic"], limit=limit, **words, **gains
+    )
     return Finding(section, conclusion)

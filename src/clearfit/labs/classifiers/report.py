@@ -6,8 +6,7 @@ from functools import partial
 from clearfit.labs.classifiers import boundaries, margins, neighbours, students, trees
 from clearfit.labs.classifiers.settings import Settings
 from clearfit.labs.draws import TEST_ROWS
-from clearfit.labs.session import Finding, Lab, Parts
-from clearfit.report.document import Bullets
+from clearfit.labs.session import Finding, Lab, Parts, numbered_conclusions
 
 EXPERIMENTS: dict[str, Callable[[Lab[Settings]], Finding]] = {
     "students": students.students,
@@ -22,19 +21,13 @@ EXPERIMENTS: dict[str, Callable[[Lab[Settings]], Finding]] = {
 
 
 def run(lab: Lab[Settings]) -> Parts:
-    text, findings = lab.text, []
-    for key, experiment in EXPERIMENTS.items():
-        with lab.experiment(key):
-            findings.append(experiment(lab))
-    method = [
-        text.section(f"method.{key}", *text.blocks(f"method.{key}.text"))
-        for key in text.template("method")
-    ]
+    text = lab.text
+    findings = lab.findings(EXPERIMENTS)
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks("setup", draws=lab.settings.draws, test=TEST_ROWS),
-        method=[*method, text.section("listing", *text.blocks("listing.text"), lab.listing())],
+        method=lab.method(),
         results=[each.section for each in findings],
-        conclusions=[Bullets([each.conclusion for each in findings], is_numbered=True)],
+        conclusions=numbered_conclusions(findings),
         questions=text.questions("questions"),
     )

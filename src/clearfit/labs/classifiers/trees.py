@@ -113,7 +113,7 @@ def depth(lab: Lab[Settings]) -> Finding:
     lab.record("depth", **found, verdict=loss.verdict)
 
     def curve(ax: Any) -> None:
-        scores = named(text, {"test": test, "training": training})
+        scores = named(text, {"training": training, "test": test})
         plot.validation_curve(DEPTHS, scores, limit=limit, best=DEPTHS[best], ax=ax)
 
     section = text.section(

@@ -2,8 +2,7 @@
 
 from clearfit.labs.descent import five_points, noisy, race, scaling
 from clearfit.labs.descent.settings import Settings
-from clearfit.labs.session import Lab, Parts
-from clearfit.report.document import Bullets
+from clearfit.labs.session import Lab, Parts, numbered_conclusions
 
 EXPERIMENTS = {
     "line": five_points.first_descent,
@@ -12,20 +11,16 @@ EXPERIMENTS = {
     "noisy": noisy.noisy_fits,
     "race": race.five_optimisers,
 }
-METHOD = ("loss", "gradient", "closed_form", "stability", "standardising", "variants")
 
 
 def run(lab: Lab[Settings]) -> Parts:
-    text, findings = lab.text, []
-    for key, experiment in EXPERIMENTS.items():
-        with lab.experiment(key):
-            findings.append(experiment(lab))
-    method = [text.section(f"method.{key}", *text.blocks(f"method.{key}.text")) for key in METHOD]
+    text = lab.text
+    findings = lab.findings(EXPERIMENTS)
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks("setup"),
-        method=[*method, text.section("listing", *text.blocks("listing.text"), lab.listing())],
+        method=lab.method(),
         results=[section for section, _ in findings],
-        conclusions=[Bullets([conclusion for _, conclusion in findings], is_numbered=True)],
+        conclusions=numbered_conclusions(findings),
         questions=text.questions("questions", **five_points.worked_step(lab.settings.rate)),
     )

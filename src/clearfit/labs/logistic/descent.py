@@ -30,6 +30,7 @@ SCORES = np.array([20.0, 35, 45, 55, 58, 62, 70, 85, 92])
 PASS_MARK, SCORE_STEPS = 60, 2000
 PASSING_TOTAL = 140
 LONG_RUN = (100, 1000, 10_000)
+METHOD_COLOURS = plot.COLOURS[2:4]  # The first two belong to the classes.
 
 
 def hours(lab: Lab[Settings]) -> Finding:
@@ -154,14 +155,15 @@ def marks(lab: Lab[Settings]) -> Finding:
     lab.record("marks", loss=loss, accuracy=score, limit=limit, by_loss=by_loss, by_score=by_score)
     updates = {"batch": settings.epochs, "stochastic": settings.epochs * settings.rows}
     rows = [[text(f"labels.{key}"), updates[key], loss[key], score[key]] for key in shown]
+    blur = text("marks.noisy" if settings.noise else "marks.exact", noise=settings.noise)
     histories = {key: model[-1] for key, model in shown.items()}
     section = text.section(
         "marks",
-        *text.blocks("marks.about", **vars(settings)),
+        *text.blocks("marks.about", blur=blur, **vars(settings)),
         text.figure(
             "marks.figure",
             panel(text, "marks.lines", lambda ax: _draw_boundaries(ax, text, draws[0], shown)),
-            panel(text, "marks.loss", lambda ax: plot.loss_curves(named(text, histories), ax=ax)),
+            panel(text, "marks.loss", lambda ax: _draw_losses(ax, text, histories)),
         ),
         text.table("marks.table", rows, ["", ",d", ".3f", ".1%"], limit=limit, test=TEST_ROWS),
         *text.blocks(f"marks.{by_loss.verdict}"),
@@ -176,6 +178,14 @@ def marks(lab: Lab[Settings]) -> Finding:
     return Finding(section, conclusion)
 
 
+def _draw_losses(ax: Any, text: Text, models: dict[str, Any]) -> None:
+    for at, (label, model) in enumerate(named(text, models).items()):
+        loss = model.history_.loss
+        ax.plot(loss, color=METHOD_COLOURS[at], linestyle=plot.LINES[at], label=label)
+    ax.locator_params(axis="x", integer=True)
+    ax.legend()
+
+
 def _draw_boundaries(ax: Any, text: Text, draw: Draw, models: dict[str, Any]) -> None:
     plot.points(draw.X, draw.y, labels=[text.label(f"labels.{k}") for k in ("fail", "pass")], ax=ax)
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
@@ -184,5 +194,5 @@ def _draw_boundaries(ax: Any, text: Text, draw: Draw, models: dict[str, Any]) ->
     for at, (label, (scaler, model)) in enumerate(named(text, models).items()):
         w = model.coef_[0] / scaler.scale_
         second = (w @ scaler.mean_ - model.intercept_[0] - w[0] * first) / w[1]
-        ax.plot(first, second, color=plot.COLOURS[at + 2], linestyle=plot.LINES[at], label=label)
+        ax.plot(first, second, color=METHOD_COLOURS[at], linestyle=plot.LINES[at], label=label)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, fontsize="small")

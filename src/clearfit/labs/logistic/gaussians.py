@@ -15,6 +15,7 @@ from clearfit.labs.logistic.losses import cross_entropy
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.panels import class_names, named, panel
 from clearfit.labs.session import Finding, Lab
+from clearfit.report.document import Panel
 from clearfit.report.prose import Text
 
 VARIANCE = 3.0
@@ -98,13 +99,13 @@ def optimisers(lab: Lab[Settings]) -> Finding:
         text.figure(
             "optimisers.figure",
             panel(text, "optimisers.gap", lambda ax: _draw_gaps(ax, text, first, optima[0])),
-            panel(text, "optimisers.paths", lambda ax: _draw_paths(ax, text, draws[0], strength)),
+            _paths_in_a_plane(text, draws[0], strength),
         ),
         text.table("optimisers.table", rows, ["", ".1f", ".0f", ".2f", ".1%"], limit=limit),
         *(text.blocks("optimisers.cut", runs=unfinished, most=MOST_STEPS) if unfinished else []),
         *text.blocks("optimisers.reading"),
     )
-    words = {key: text(f"compared.{each}") for key, each in verdicts.items()}
+    words = {key: text(f"counted.{each}") for key, each in verdicts.items()}
     return Finding(section, text.inline("optimisers.conclusion", **words, **counts))
 
 
@@ -124,13 +125,15 @@ def _draw_gaps(ax: Any, text: Text, models: dict[str, Any], optimum: float) -> N
     by_step(ax, text, gaps, yscale="log", ylim=(GAP / 100, 2))
 
 
-def _draw_paths(ax: Any, text: Text, draw: Draw, strength: float) -> None:
+def _paths_in_a_plane(text: Text, draw: Draw, strength: float) -> Panel:
     """With the intercept held at zero, so that the whole objective fits in a plane."""
+    paths = {key: path_of(_fit(key, draw, strength, fit_intercept=False))[:, :2] for key in SOLVERS}
 
     def objective(w: np.ndarray) -> float:
         return cross_entropy(draw.X @ w, draw.y)[0].mean() + strength * (w @ w) / (2 * len(draw.y))
 
-    paths = {key: path_of(_fit(key, draw, strength, fit_intercept=False))[:, :2] for key in SOLVERS}
-    plot.optimiser_paths(
-        objective, named(text, paths), names=("$w_1$", "$w_2$"), optimum=paths["newton"][-1], ax=ax
-    )
+    def draw_paths(ax: Any) -> None:
+        names, optimum = ("$w_1$", "$w_2$"), paths["newton"][-1]
+        plot.optimiser_paths(objective, named(text, paths), names=names, optimum=optimum, ax=ax)
+
+    return panel(text, "optimisers.paths", draw_paths)

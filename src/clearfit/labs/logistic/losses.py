@@ -117,7 +117,9 @@ def two_losses(lab: Lab[Settings]) -> Finding:
     lab.record("losses", least_curvature=bends, slope=slopes, steps=needed, verdict=outcome)
     never = text("never", steps=RACE_STEPS)
     counts = {key: f"{each:,}" if each else never for key, each in needed.items()}
-    rows = [[text(f"labels.{key}"), bends[key], slopes[key], counts[key]] for key in LOSSES]
+    rows = [
+        [text(f"labels.{key}"), bends[key], slopes[key], needed[key] or never] for key in LOSSES
+    ]
     by_row = {key: loss(SCORES, 1) for key, loss in LOSSES.items()}
     values = {key: value for key, (value, _) in by_row.items()}
     pulls = {key: np.abs(slope) for key, (_, slope) in by_row.items()}
@@ -137,7 +139,7 @@ def two_losses(lab: Lab[Settings]) -> Finding:
             panel(text, "losses.slice", lambda ax: curves(ax, text, weights, slices, ylim=(0, 2))),
             panel(text, "losses.path", lambda ax: _draw_race(ax, text, paths)),
         ),
-        text.table("losses.table", rows, ".3g"),
+        text.table("losses.table", rows, ["", ".3g", ".3g", ",d"]),
     )
     return Finding(section, text.inline(f"losses.{outcome}", **counts))
 

@@ -16,6 +16,7 @@ from clearfit.labs.evidence import Comparison, Estimate, compare
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.panels import class_names, named, panel
 from clearfit.labs.session import Finding, Lab
+from clearfit.report.cells import with_signs
 from clearfit.report.document import Figure
 from clearfit.report.prose import Text
 
@@ -90,7 +91,7 @@ def _study(lab: Lab[Settings], rows: int) -> Study:
     )
     by_degree = {"free": free[..., 1], "l2": held[..., 1], "free_training": free[..., 0]}
     return Study(
-        rows, limit, draws[0], by_degree, {"test": swept[..., 1], "training": swept[..., 0]}
+        rows, limit, draws[0], by_degree, {"training": swept[..., 0], "test": swept[..., 1]}
     )
 
 
@@ -127,7 +128,7 @@ def _effects(text: Text, few: Study, many: Study, degree: int) -> dict[str, Any]
     def effect(study: Study) -> str:
         gain = study.gain(degree)
         outcome = "slight" if abs(gain.difference.mean) <= NEGLIGIBLE else gain.verdict
-        return text(f"overfitting.{outcome}", rows=study.rows, gain=gain.difference)
+        return with_signs(text(f"overfitting.{outcome}", rows=study.rows, gain=gain.difference))
 
     return {"few": effect(few), "many": effect(many), "degree": degree}
 

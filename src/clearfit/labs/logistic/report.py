@@ -7,9 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 from clearfit.labs.draws import TEST_ROWS
 from clearfit.labs.logistic import descent, gaussians, losses, overfitting
 from clearfit.labs.logistic.settings import Settings
-from clearfit.labs.session import Lab, Parts
+from clearfit.labs.session import Lab, Parts, numbered_conclusions
 from clearfit.linear.separation import SeparationWarning
-from clearfit.report.document import Block, Bullets
+from clearfit.report.document import Block
 
 EXPERIMENTS = {
     "line": losses.least_squares,
@@ -25,20 +25,18 @@ EXPERIMENTS = {
 
 
 def run(lab: Lab[Settings]) -> Parts:
-    text, findings = lab.text, []
+    text = lab.text
     with warnings.catch_warnings():
         # Unfinished runs and separable classes are what the experiments set out to show.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", SeparationWarning)
-        for key, experiment in EXPERIMENTS.items():
-            with lab.experiment(key):
-                findings.append(experiment(lab))
+        findings = lab.findings(EXPERIMENTS)
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks("setup", draws=lab.settings.draws, test=TEST_ROWS),
         method=_method(lab),
         results=[each.section for each in findings],
-        conclusions=[Bullets([each.conclusion for each in findings], is_numbered=True)],
+        conclusions=numbered_conclusions(findings),
         questions=text.questions("questions", **lab.results["hours"]),
     )
 

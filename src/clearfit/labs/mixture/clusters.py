@@ -1,13 +1,15 @@
 """The known Gaussians, draws from them, and matching found clusters to true ones."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from clearfit import GaussianMixture, plot
-from clearfit.datasets import Dataset, multimodal_classes
+from clearfit.datasets import multimodal_classes
+from clearfit.labs.draws import Draw, draws_of
 from clearfit.labs.mixture.settings import Settings
 from clearfit.labs.session import Lab
 from clearfit.report.document import Panel
@@ -36,26 +38,20 @@ class Parameters(NamedTuple):
 @dataclass(frozen=True)
 class Draws:
     truth: Parameters
-    train: list[Dataset]
-    test: list[Dataset]
+    each: list[Draw]
     limit: float
 
     @classmethod
     def of(cls, lab: MixtureLab) -> "Draws":
-        """Cut from one long sample, so that the Bayes limit is integrated once."""
-        truth, rows, count = true_parameters(lab.settings), lab.settings.rows, lab.settings.draws
-        pool = multimodal_classes(
-            count * (rows + TEST_ROWS),
+        truth = true_parameters(lab.settings)
+        generate = partial(
+            multimodal_classes,
             means=truth.means[:, None],
             covariances=truth.covariances,
             shares=truth.weights,
-            random_state=lab.random("draws"),
         )
-        assert pool.bayes_accuracy is not None
-        parts = list(zip(np.split(pool.X, count), np.split(pool.y, count), strict=True))
-        train = [Dataset(X[:rows], y[:rows]) for X, y in parts]
-        test = [Dataset(X[rows:], y[rows:]) for X, y in parts]
-        return cls(truth, train, test, pool.bayes_accuracy)
+        rows = lab.settings.rows
+        return cls(truth, *draws_of(lab, "draws", generate, rows, TEST_ROWS, is_stratified=False))
 
 
 def true_parameters(settings: Settings) -> Parameters:

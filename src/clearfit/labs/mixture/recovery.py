@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clearfit import GaussianMixture, KMeans, plot
-from clearfit.datasets import Dataset
+from clearfit.labs.draws import Draw
 from clearfit.labs.evidence import Estimate, compare
 from clearfit.labs.mixture.clusters import (
     NEGLIGIBLE,
@@ -34,10 +34,9 @@ class Found:
 def fit_all(lab: MixtureLab, draws: Draws) -> dict[str, list[Found]]:
     count, random = lab.settings.clusters, lab.random("recovery")
     options: dict[str, Any] = {"n_init": RESTARTS, "random_state": random}
-    pairs = list(zip(draws.train, draws.test, strict=True))
     return {
-        "kmeans": [_found(KMeans(count, tol=0, **options), count, *pair) for pair in pairs],
-        "mixture": [_found(GaussianMixture(count, **options), count, *pair) for pair in pairs],
+        "kmeans": [_found(KMeans(count, tol=0, **options), count, draw) for draw in draws.each],
+        "mixture": [_found(GaussianMixture(count, **options), count, draw) for draw in draws.each],
     }
 
 
@@ -45,7 +44,7 @@ def recovery(
     lab: MixtureLab, draws: Draws, fits: dict[str, list[Found]]
 ) -> tuple[Section, list[Block]]:
     """The section, and its conclusion."""
-    text, (first, *_) = lab.text, draws.train
+    text, (first, *_) = lab.text, draws.each
     scores = {name: np.array([each.accuracy for each in found]) for name, found in fits.items()}
     comparison = compare(scores["mixture"], scores["kmeans"], NEGLIGIBLE)
     is_short = compare(scores["mixture"], draws.limit, NEGLIGIBLE).verdict == "lower"
@@ -102,15 +101,15 @@ def estimates(lab: MixtureLab, draws: Draws, fits: dict[str, list[Found]]) -> Se
     )
 
 
-def _found(model: Any, count: int, train: Dataset, test: Dataset) -> Found:
-    labels = model.fit(train.X).predict(train.X)
-    true_of = matching(train.y, labels, count)
+def _found(model: Any, count: int, draw: Draw) -> Found:
+    labels = model.fit(draw.X).predict(draw.X)
+    true_of = matching(draw.y, labels, count)
     parameters = (
-        _of_groups(train.X, labels, model.cluster_centers_)
+        _of_groups(draw.X, labels, model.cluster_centers_)
         if isinstance(model, KMeans)
         else Parameters.of(model)
     )
-    accuracy = float(np.mean(true_of[model.predict(test.X)] == test.y))
+    accuracy = float(np.mean(true_of[model.predict(draw.X_test)] == draw.y_test))
     return Found(parameters.reordered(np.argsort(true_of)), true_of[labels], accuracy)
 
 

@@ -15,7 +15,7 @@ from clearfit.labs.session import Parts
 
 def run(lab: MixtureLab) -> Parts:
     text, draws = lab.text, Draws.of(lab)
-    X = draws.train[0].X
+    X = draws.each[0].X
     # Bad starts and spare components are meant to collapse or creep now and then.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         with lab.experiment("recovery"):
@@ -39,7 +39,7 @@ def run(lab: MixtureLab) -> Parts:
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks(
-            "setup", **asdict(lab.settings), test_rows=TEST_ROWS, negligible=NEGLIGIBLE
+            "setup", **asdict(lab.settings), test_rows=TEST_ROWS, points=100 * NEGLIGIBLE
         ),
         method=[*method, text.section("listing", *text.blocks("listing.about"), lab.listing())],
         results=[side_by_side, parameters, steps, restarts, bic, flowers],

@@ -18,8 +18,8 @@ def selection(lab: MixtureLab, draws: Draws) -> tuple[Section, list[Block]]:
     text, true, random = lab.text, lab.settings.clusters, lab.random("selection")
     counts = np.arange(1, true + SPARE + 1)
     measures = [
-        [_measures(count, train.X, test.X, random) for count in counts.tolist()]
-        for train, test in zip(draws.train, draws.test, strict=True)
+        [_measures(count, draw.X, draw.X_test, random) for count in counts.tolist()]
+        for draw in draws.each
     ]
     bic, on_train, on_test, collapsed = np.transpose(measures, (2, 0, 1))
     picks = np.bincount(np.where(collapsed, np.inf, bic).argmin(axis=1), minlength=len(counts))

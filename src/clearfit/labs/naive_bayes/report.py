@@ -23,7 +23,7 @@ def run(lab: BayesLab) -> Parts:
         draws=settings.draws,
         test_rows=TEST_ROWS,
         shown=min(SHOWN_ROWS, settings.rows),
-        negligible=NEGLIGIBLE,
+        points=100 * NEGLIGIBLE,
     )
     method = [
         text.section(f"method.{step}", *text.blocks(f"method.{step}.body"))

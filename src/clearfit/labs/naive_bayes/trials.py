@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from clearfit import GaussianNB, LogisticRegression, plot
-from clearfit.datasets import Dataset, multimodal_classes
+from clearfit.datasets import multimodal_classes
+from clearfit.labs.draws import Draw, accuracy, draws_of
 from clearfit.labs.evidence import Comparison, compare
 from clearfit.labs.naive_bayes.settings import Settings
 from clearfit.labs.session import Lab
@@ -30,30 +32,19 @@ class Trial:
 
 @dataclass(frozen=True)
 class Draws:
-    train: list[Dataset]
-    test: list[Dataset]
+    each: list[Draw]
     limit: float
 
     @classmethod
     def of(cls, lab: BayesLab, purpose: str, means: Any, covariances: Any, **more: Any) -> "Draws":
-        """Cut from one long sample, so that the Bayes limit is integrated once."""
-        rows, count = lab.settings.rows, lab.settings.draws
-        pool = multimodal_classes(
-            count * (rows + TEST_ROWS),
-            means=means,
-            covariances=covariances,
-            random_state=lab.random(purpose),
-            **more,
-        )
-        assert pool.bayes_accuracy is not None
-        parts = list(zip(np.split(pool.X, count), np.split(pool.y, count), strict=True))
-        train = [Dataset(X[:rows], y[:rows]) for X, y in parts]
-        return cls(train, [Dataset(X[rows:], y[rows:]) for X, y in parts], pool.bayes_accuracy)
+        generate = partial(multimodal_classes, means=means, covariances=covariances, **more)
+        rows = lab.settings.rows
+        return cls(*draws_of(lab, purpose, generate, rows, TEST_ROWS, is_stratified=False))
 
     def trial(self, new_model: Callable[[], Any]) -> Trial:
-        models = [new_model().fit(each.X, each.y) for each in self.train]
-        pairs = zip(models, self.test, strict=True)
-        return Trial(models, np.array([np.mean(m.predict(t.X) == t.y) for m, t in pairs]))
+        models = [new_model().fit(draw.X, draw.y) for draw in self.each]
+        pairs = zip(models, self.each, strict=True)
+        return Trial(models, np.array([accuracy(m, d.X_test, d.y_test) for m, d in pairs]))
 
 
 @dataclass(frozen=True)
@@ -77,7 +68,7 @@ class Contest:
         """The first draw's decision regions, under the model's name or the text at `title`."""
 
         def draw(ax: Any) -> None:
-            shown, labels = self.draws.train[0], [lab.text.label("class", k=k) for k in (0, 1)]
+            shown, labels = self.draws.each[0], [lab.text.label("class", k=k) for k in (0, 1)]
             X, y = shown.X[:SHOWN_ROWS], shown.y[:SHOWN_ROWS]
             fitted = self.trials[model].models[0]
             plot.decision_regions(fitted, X, y, names=AXES, labels=labels, ax=ax)

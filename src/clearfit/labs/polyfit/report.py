@@ -3,8 +3,7 @@
 from clearfit.labs.polyfit import fits, solvers, sweeps
 from clearfit.labs.polyfit.settings import Settings
 from clearfit.labs.polyfit.trials import TEST_ROWS
-from clearfit.labs.session import Lab, Parts
-from clearfit.report.document import Bullets
+from clearfit.labs.session import Lab, Parts, numbered_conclusions
 
 EXPERIMENTS = {
     "degree": sweeps.against_degree,
@@ -12,22 +11,18 @@ EXPERIMENTS = {
     "penalty": sweeps.against_penalty,
     "solvers": solvers.three_solvers,
 }
-METHOD = ("model", "closed_form", "penalty", "descent", "conjugate")
 
 
 def run(lab: Lab[Settings]) -> Parts:
-    text, findings = lab.text, []
+    text = lab.text
     with lab.experiment("fits"):
         first_look = fits.curves_and_coefficients(lab)
-    for key, experiment in EXPERIMENTS.items():
-        with lab.experiment(key):
-            findings.append(experiment(lab))
-    method = [text.section(f"method.{key}", *text.blocks(f"method.{key}.text")) for key in METHOD]
+    findings = lab.findings(EXPERIMENTS)
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks("setup", **vars(lab.settings), test_rows=TEST_ROWS),
-        method=[*method, text.section("listing", *text.blocks("listing.text"), lab.listing())],
+        method=lab.method(),
         results=[first_look, *(section for section, _ in findings)],
-        conclusions=[Bullets([conclusion for _, conclusion in findings], is_numbered=True)],
+        conclusions=numbered_conclusions(findings),
         questions=text.questions("questions"),
     )

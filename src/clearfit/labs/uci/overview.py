@@ -39,9 +39,10 @@ def skipped_notes(lab: UciLab, skipped: Mapping[str, UnavailableError]) -> list[
 def _remedy(lab: UciLab, name: str, reason: str) -> Inline:
     title, why = lab.text(f"{name}.title"), lab.text(f"skipped.reason.{reason}")
     spans = lab.text.inline("skipped.set", name=title, reason=why)
+    gap = () if lab.text.lang == "zh" else (Span(" "),)
     for file in files_of(name):
         key = "skipped.member" if file.member else "skipped.file"
-        spans += (Span(" "), *lab.text.inline(key, address=file.address, path=file.path))
+        spans += (*gap, *lab.text.inline(key, address=file.address, path=file.path))
     return spans
 
 
