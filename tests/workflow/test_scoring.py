@@ -19,7 +19,6 @@ from clearfit.workflow import FitOptions, fit_table
 from clearfit.workflow.scoring import contributions, explain, explaining
 
 IDS = ["007", "NA", "?", "1.50", "=1+1", "-5", "-1,234.5", "-$3", "+45%", "张三", "a\nb", "-1+2"]
-OLDER_MODEL = pytest.mark.filterwarnings("ignore:This model does not hold")
 
 
 def people(classes=2, rows=120):
@@ -129,7 +128,6 @@ def test_export_gives_the_columns_of_predict(clearfit):
     np.testing.assert_allclose(found[:, 2:], expected[:, 2:], atol=1e-12)
 
 
-@OLDER_MODEL
 @pytest.mark.parametrize(
     ("classes", "options"),
     [
@@ -155,6 +153,8 @@ def test_contributions_add_up_to_the_score(classes, options, monkeypatch):
         score = logarithms.max(axis=1) - logarithms.mean(axis=1)
     columns, baseline, amounts = contributions(model, frame)
     np.testing.assert_allclose(baseline + amounts.sum(axis=1), score, atol=1e-7)
+    if classes < 3:
+        np.testing.assert_allclose(amounts.mean(axis=0), 0, atol=1e-9)
     found = explain(model, frame, top=2)
     parts = found.select("baseline", "contribution_1", "contribution_2", "other_contributions")
     np.testing.assert_allclose(parts.sum_horizontal(), score, atol=1e-7)

@@ -139,7 +139,7 @@ KINDS = {
     "TableModel": Kind(
         "clearfit.workflow.model:TableModel",
         "columns target has_header encoders estimator positive missing products? calibration? "
-        "threshold?",
+        "threshold? term_means?",
         lambda model: model.is_consistent(),
     ),
     "Column": Kind("clearfit.tables:Column", "name kind reason decimal percent date_order levels"),

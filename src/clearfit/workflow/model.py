@@ -48,6 +48,7 @@ class TableModel:
     products: Products | None = None
     calibration: float | None = None  # What its family needs to turn scores into probabilities.
     threshold: float | None = None  # The event is predicted from this probability up.
+    term_means: np.ndarray | None = None  # A linear model's average training row.
 
     def __repr__(self) -> str:
         return f"TableModel(target={self.target!r}, estimator={self.estimator!r})"
@@ -189,6 +190,7 @@ class TableModel:
             and self.is_regression == is_regressor(self.estimator)
             and self.family.width(self) == self.estimator.n_features_in_
             and self._has_one_output()
+            and (self.term_means is None or self.term_means.shape == (len(self.terms),))
             and (self.calibration is not None) == (self.family.is_calibrated and bool(self.labels))
             and (self.calibration is None or 0 < self.calibration < np.inf)
             and (self.threshold is None or (self.positive in self.labels and len(self.labels) == 2))

@@ -71,8 +71,7 @@ def _open(data: Any, reading: ReadOptions, title: str, known: Collection[str] = 
 
 
 def _document(result: FitResult, lang: str) -> "Document":
-    from clearfit.workflow.reports import (
-        fit_document,
-    )  # Only a report needs the figures' libraries.
+    # Only a report needs the figures' libraries.
+    from clearfit.workflow.reports import fit_document
 
     return fit_document(result, lang)

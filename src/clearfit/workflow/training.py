@@ -49,6 +49,8 @@ def _fit(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Train
     if not model.terms:
         raise UserError("No column varies among the training rows. Add rows or columns.")
     design = model.design(values, type(recipe))
+    if recipe.has_coefficients:
+        model = replace(model, term_means=rows.copies @ design / rows.copies.sum())
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:

@@ -27,6 +27,7 @@ def collinearity(result: "FitResult") -> list[Finding]:
         return [Finding("collinearity", (), message) for message in own]
     owners, design = _largest_terms(result)
     varies = (design != np.median(design, axis=0)).sum(axis=0) >= _UNUSUAL_ROWS
+    varies &= design.std(axis=0) > 0  # The squares of tiny values vanish.
     if varies.sum() < 2:
         return []
     is_high = _inflation(design[:, varies]) >= HIGH_VIF

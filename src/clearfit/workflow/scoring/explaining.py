@@ -54,7 +54,7 @@ def check_explainable(model: TableModel, top: int) -> list[str]:
             f"Leave it out, or fit with --model {linear}."
         )
     has_indicators = len(model.references) or any(len(e.terms) > 1 for e in model.encoders)
-    if _stored_means(model) is not None or not has_indicators:
+    if model.term_means is not None or not has_indicators:
         return []
     return [
         "This model does not hold its levels' shares of the training rows, so contributions are "
@@ -102,7 +102,7 @@ def _contributions(model: TableModel, values: Values, outputs: np.ndarray) -> Co
     if len(weights) > 1:
         # Only differences between scores matter, so the predicted class is set against their mean.
         weights, explained = weights - weights.mean(axis=0), model.decide(outputs)
-    stored = _stored_means(model)
+    stored = model.term_means
     means = np.append(1, np.zeros(weights.shape[1] - 1) if stored is None else stored)
     amounts = np.empty((len(model.encoders), len(outputs)))
     for amount, (encoder, span) in zip(amounts, spans(model), strict=True):
@@ -117,10 +117,6 @@ def _contributions(model: TableModel, values: Values, outputs: np.ndarray) -> Co
         factors = [names.index(factor.name) for factor in products.factors]
         amounts[factors] += (terms @ (shares / shares.sum(axis=1, keepdims=True))).T
     return Contributions(names, (weights @ means)[explained], np.ascontiguousarray(amounts.T))
-
-
-def _stored_means(model: TableModel) -> np.ndarray | None:
-    return getattr(model, "term_means", None)
 
 
 def _read(model: TableModel, frame: Any, top: int = DEFAULT_TOP) -> tuple[Table, Values]:
