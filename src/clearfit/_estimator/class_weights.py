@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._estimator.inputs import Labels
+from clearfit.blocks.parts import rowwise, total_of
 
 
 class WeightedLabels(NamedTuple):
-    codes: np.ndarray
-    weight: np.ndarray | None
+    """The codes and weights are arrays, or `Parts` of arrays."""
+
+    codes: Any
+    weight: Any  # Or None.
     totals: np.ndarray  # The summed weight of each class.
 
     def among_present(self) -> "WeightedLabels":
@@ -17,12 +20,10 @@ class WeightedLabels(NamedTuple):
         if (present := self.totals > 0).all():
             return self
         renumbered = np.maximum(present.cumsum() - 1.0, 0)
-        return WeightedLabels(
-            renumbered[self.codes.astype(np.intp)], self.weight, self.totals[present]
-        )
+        return WeightedLabels(by_class(renumbered, self.codes), self.weight, self.totals[present])
 
 
-def weigh(labels: Labels, weight: np.ndarray | None, class_weight: Any) -> WeightedLabels:
+def weigh(labels: Labels, weight: Any, class_weight: Any) -> WeightedLabels:
     classes, codes, totals = labels
     if len(classes) < 2:
         only = classes.tolist()[0]
@@ -31,16 +32,28 @@ def weigh(labels: Labels, weight: np.ndarray | None, class_weight: Any) -> Weigh
         )
     if weight is None and class_weight is None:
         return WeightedLabels(codes, None, totals)
-    index = codes.astype(np.intp)
     if weight is not None:
-        totals = np.bincount(index, weight, len(classes))
+        totals = total_of(_class_totals, codes, weight, len(classes))
     if class_weight is not None:
         factors = class_factors(class_weight, classes, totals)
-        totals, by_class = totals * factors, factors[index]
-        weight = by_class if weight is None else np.multiply(by_class, weight, out=by_class)
+        totals, weight = totals * factors, by_class(factors, codes, weight)
     if not totals.any():
         raise ValueError("With this class_weight, every row has weight zero.")
     return WeightedLabels(codes, weight, totals)
+
+
+def by_class(values: np.ndarray, codes: Any, weight: Any = None) -> Any:
+    """For each row, its class's value, times its weight if there is one."""
+    return rowwise(_by_class, codes, values, weight)
+
+
+def _by_class(codes: np.ndarray, values: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    found = values[codes.astype(np.intp)]
+    return found if weight is None else np.multiply(found, weight, out=found)
+
+
+def _class_totals(codes: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
+    return np.bincount(codes.astype(np.intp), weight, n_classes)
 
 
 def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:

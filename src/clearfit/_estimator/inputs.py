@@ -14,16 +14,18 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import validate_data
 
 from clearfit._runtime.pool import cores
+from clearfit.blocks import ScatteredRows
 from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
+from clearfit.blocks.parts import Parts, total_of
 
 LEAST_SQUARE = 1e-280  # Below this, sums of a column's squares begin to underflow.
 SMALL_LABELS = 4096  # Whole numbers below this are counted, not sorted.
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Labels(NamedTuple):
     classes: np.ndarray  # Sorted.
-    codes: np.ndarray  # For each row, the index of its class, as float64.
+    codes: Any  # For each row, the index of its class, as float64; or `Parts` of those.
     counts: np.ndarray
 
 
@@ -34,6 +36,10 @@ def check_X(
 
     With `by_column`, a Fortran-ordered array, which is what a data frame gives, is left as it is.
     """
+    if isinstance(X, ScatteredRows):
+        if X.is_sparse and not sparse:
+            raise TypeError("Sparse data was passed for X, but dense data is required.")
+        return X
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
     if plain and not hasattr(estimator, "feature_names_in_"):
         if fitting:
@@ -47,12 +53,12 @@ def check_X(
             X,
             reset=fitting,
             accept_sparse=sparse and "csr",
-            dtype=_FLOATS,
+            dtype=FLOATS,
             ensure_all_finite=False,
         )
     if not isinstance(X, np.ndarray):
-        return _within_bounds(X)
-    dtype = X.dtype if X.dtype in _FLOATS else np.float64
+        return within_bounds(X)
+    dtype = X.dtype if X.dtype in FLOATS else np.float64
     usable = X.flags.c_contiguous or (by_column and X.flags.f_contiguous)
     if X.dtype == dtype and usable and X.flags.aligned:
         return X
@@ -80,12 +86,18 @@ def require_finite(X: Any) -> None:
 def refuse_not_finite(estimator: Any, X: Any, *, allow_nan: bool = False) -> NoReturn:
     """Explain why a pass over X gave NaN or infinity."""
     assert_all_finite(
-        X, allow_nan=allow_nan, input_name="X", estimator_name=type(estimator).__name__
+        extremes(X), allow_nan=allow_nan, input_name="X", estimator_name=type(estimator).__name__
     )
     raise ValueError(
-        f"X holds values as large as {abs(X).max():.3g}, and sums of them overflow. "
+        f"X holds values as large as {abs(extremes(X)).max():.3g}, and sums of them overflow. "
         "Rescale those columns."
     )
+
+
+def extremes(values: Any) -> Any:
+    """Values among which is any NaN, and else the largest in size."""
+    parts = values.parts if isinstance(values, ScatteredRows) else values
+    return np.array(parts.map(_largest_size).collect()) if isinstance(parts, Parts) else values
 
 
 def refuse_vanishing_column() -> NoReturn:
@@ -96,6 +108,8 @@ def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = Fals
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if isinstance(y, Parts):
+        return _labels_in_parts(y)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "fiubUO":
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
@@ -145,8 +159,10 @@ def check_chunk_labels(estimator: Any, y: Any, n_rows: int, classes: Any) -> Lab
     return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
 
 
-def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+def check_targets(estimator: Any, y: Any, n_rows: int) -> Any:
     """y as C-ordered float64, of shape (n,) or (n, K)."""
+    if isinstance(y, Parts):
+        return y.map(_checked_quantities)
     if not (type(y) is np.ndarray and y.dtype.kind in "fiub" and y.ndim in (1, 2) and y.size):
         if y is None:
             name = type(estimator).__name__
@@ -166,22 +182,21 @@ def check_finite_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     return y
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def check_weights(sample_weight: Any, n_rows: int) -> Any:
+    """None, float64 weights, or `Parts` of them."""
     if sample_weight is None:
         return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weight = sample_weight
-    if type(weight) is not np.ndarray or weight.dtype != np.float64:
-        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weight.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weight.shape}; X has {n_rows} rows.")
-    if not (weight.min() >= 0 and weight.max() < np.inf):
-        assert_all_finite(weight, input_name="sample_weight")
-        raise ValueError("Negative values in sample_weight: a weight counts copies of its row.")
-    if not weight.any():
+    if isinstance(sample_weight, Parts):
+        weight: Any = sample_weight.map(_checked_weights).kept()
+    else:
+        weight = _checked_weights(
+            np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+        )
+        if weight.shape != (n_rows,):
+            raise ValueError(f"sample_weight has shape {weight.shape}; X has {n_rows} rows.")
+    if not total_of(np.count_nonzero, weight):
         raise ValueError("Every sample_weight is zero; at least one weight must be non-zero.")
-    return np.require(weight, requirements=["C", "A"])
+    return weight
 
 
 def check_offset(offset: Any, n_rows: int, n_classes: int) -> np.ndarray:
@@ -194,7 +209,7 @@ def check_offset(offset: Any, n_rows: int, n_classes: int) -> np.ndarray:
     return offset
 
 
-def _within_bounds(X: Any) -> Any:
+def within_bounds(X: Any) -> Any:
     """Kernels check no index, and SciPy lets a matrix be built with wrong ones."""
     starts, columns = X.indptr, X.indices[: X.nnz]
     ordered = starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
@@ -203,6 +218,49 @@ def _within_bounds(X: Any) -> Any:
     if not (ordered and complete and widest < X.shape[1] <= 2**32):
         raise ValueError("X is not a valid sparse matrix: its indices do not fit its shape.")
     return X
+
+
+def _checked_weights(weight: Any) -> np.ndarray:
+    if type(weight) is not np.ndarray or weight.dtype != np.float64:
+        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weight.ndim != 1:
+        raise ValueError(
+            f"sample_weight has shape {weight.shape}; it needs one number for each row."
+        )
+    if not (weight.min(initial=0) >= 0 and weight.max(initial=0) < np.inf):
+        assert_all_finite(weight, input_name="sample_weight")
+        raise ValueError("Negative values in sample_weight: a weight counts copies of its row.")
+    return np.require(weight, requirements=["C", "A"])
+
+
+def _checked_quantities(y: Any) -> np.ndarray:
+    return check_targets(None, y, len(y))
+
+
+def _largest_size(values: Any) -> float:
+    return float(abs(values).max())
+
+
+def _labels_in_parts(y: Parts) -> Labels:
+    """A class may occur in only one part."""
+    found = y.map(_classes_of).collect()
+    classes = np.unique(np.concatenate([own for own, _ in found]))
+    counts = np.zeros(len(classes), np.intp)
+    for own, own_counts in found:
+        counts[classes.searchsorted(own)] += own_counts
+    return Labels(classes, y.map(_codes_among, classes), counts)
+
+
+def _classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    found = check_labels(None, y, len(y), may_be_few=True)
+    return found.classes, found.counts
+
+
+def _codes_among(y: Any, classes: np.ndarray) -> np.ndarray:
+    found = check_labels(None, y, len(y), may_be_few=True)
+    if len(found.classes) == len(classes):
+        return found.codes
+    return classes.searchsorted(found.classes).astype(np.float64)[found.codes.astype(np.intp)]
 
 
 def _are_whole(values: np.ndarray) -> bool:

@@ -1,6 +1,6 @@
 """A block of rows, and what a supplier of blocks must offer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -78,6 +78,7 @@ class Blocks(Protocol):
     n_columns: int
     n_entries: int  # Stored values of X.
     is_sparse: bool
+    most_sampled_rows: int
     threads: int  # For work on the sums, in this process.
 
     def sum(self, task: Callable[..., Sums], *args: Any) -> Sums:
@@ -93,8 +94,8 @@ class Blocks(Protocol):
         serves all rows.
         """
 
-    def in_sequence(self) -> Iterator[Block]:
-        """The rows in as few blocks as fit in memory, for a solver that cannot work in parallel."""
+    def fold(self, task: Callable[[Block, State], State], state: State) -> State:
+        """`state = task(block, state)` over few, large blocks, for a sequential solver."""
 
     def glimpse(self, count: int) -> Any:
         """X for at most `count` rows from all over the data, as a NumPy or SciPy array."""

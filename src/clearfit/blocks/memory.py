@@ -2,17 +2,18 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from clearfit._runtime.hashing import GOLDEN_RATIO
 from clearfit._runtime.jit import frozen, kernel
 from clearfit._runtime.pool import for_each, map_reduce
-from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, Sums, whole
+from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, State, Sums, whole
 
 # Work is counted in dense values read. Handing work to a thread costs about as much as this:
 HANDOFF_WORK = 1 << 17
@@ -39,7 +40,7 @@ class MemoryBlocks:
         self._weight = NO_VALUES if weight is None else frozen(weight)
         self._offset = NO_VALUES if offset is None else frozen(offset)
         self.n_rows, self.n_columns = X.shape
-        self.n_entries = X.size
+        self.n_entries, self.most_sampled_rows = X.size, self.n_rows
         self.is_sparse = not isinstance(X, np.ndarray)
         self._blocks = [
             Block(rows, self._y[span], self._weight[span], self._offset[span])
@@ -52,32 +53,44 @@ class MemoryBlocks:
         return map_reduce(lambda block: task(block, *args), self._blocks, add_sums, self.threads)
 
     def sample(self, rates: np.ndarray) -> "MemoryBlocks":
+        X, y, weight, offset = self.sampled_rows(rates, 0)
+        return MemoryBlocks(X, y, weight, self.threads, self._passes, offset)
+
+    def sampled_rows(
+        self, rates: np.ndarray, first: int
+    ) -> tuple[Any, np.ndarray, np.ndarray, Any]:
+        """X, y, weights and offsets, if these rows follow `first` others."""
         room, parts = np.empty(min(self.n_rows, CHOICE_ROWS), np.int64), []
         for start in range(0, self.n_rows, len(room)):
             stop = min(start + len(room), self.n_rows)
-            parts.append(room[: _choose(self._y, self._weight, rates, start, stop, room)].copy())
+            parts.append(
+                room[: _choose(self._y, self._weight, rates, first, start, stop, room)].copy()
+            )
         chosen = np.concatenate(parts)
         y = self._y[chosen] if self._y.size else NO_VALUES
-        weight = (1 / rates)[
-            y.astype(np.intp) if len(rates) > 1 else np.zeros(len(chosen), np.intp)
-        ]
-        weight = np.maximum(weight, self._weight[chosen] if self._weight.size else 1.0)
+        classes = y.astype(np.intp) if len(rates) > 1 else np.zeros(len(chosen), np.intp)
+        weight = np.maximum(
+            (1 / rates)[classes], self._weight[chosen] if self._weight.size else 1.0
+        )
         X = self._X[chosen] if self.is_sparse else self._X.take(chosen, axis=0)
-        offset = self._offset[chosen] if self._offset.size else None
-        return MemoryBlocks(X, y, weight, self.threads, self._passes, offset)
+        return X, y, weight, self._offset[chosen] if self._offset.size else None
 
-    def in_sequence(self) -> Iterator[Block]:
-        yield self._whole
+    def fold(self, task: Callable[[Block, State], State], state: State) -> State:
+        return task(self._whole, state)
 
     @cached_property
     def _whole(self) -> Block:
         return Block(whole(self._X), self._y, self._weight, self._offset)
 
     def glimpse(self, count: int) -> Any:
-        if self._weight.size and not self._weight.all():
-            present = np.flatnonzero(self._weight)
-            return self._X[present[:: -(-len(present) // count)]]
-        return self._X[:: -(-self.n_rows // count)]
+        return spaced_rows(self._X, self._weight if self._weight.size else None, count)
+
+
+def spaced_rows(rows: Any, weight: np.ndarray | None, count: int) -> Any:
+    if weight is not None and not weight.all():
+        present = np.flatnonzero(weight)
+        return rows[present[:: -(-len(present) // count)]]
+    return rows[:: -(-rows.shape[0] // count)]
 
 
 def work(X: Any, passes: int = 1) -> int:
@@ -94,6 +107,11 @@ def split(X: Any, passes: int = 1) -> list[tuple[slice, Rows]]:
         return [(span, rows[span]) for span in cuts]
     csr = Csr.from_scipy(X)
     return [(span, csr.between(span.start, span.stop)) for span in cuts]
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Dense or sparse rows, one part above the next."""
+    return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def c_ordered(X: np.ndarray, dtype: Any, threads: int) -> np.ndarray:
@@ -123,10 +141,16 @@ def add_sums(sums: Sums, more: Sums) -> Sums:
 
 @kernel
 def _choose(
-    y: np.ndarray, weight: np.ndarray, rates: np.ndarray, start: int, stop: int, chosen: np.ndarray
+    y: np.ndarray,
+    weight: np.ndarray,
+    rates: np.ndarray,
+    first: int,
+    start: int,
+    stop: int,
+    chosen: np.ndarray,
 ) -> int:
     """Multiples of the golden ratio, modulo 1, spread evenly and share no period with the rows."""
-    count, position = 0, np.uint64(start) * GOLDEN_RATIO
+    count, position = 0, np.uint64(first + start) * GOLDEN_RATIO
     for i in range(np.uint64(start), np.uint64(stop)):
         position += GOLDEN_RATIO
         chance = rates[np.uint32(y[i] if len(rates) > 1 else 0.0)]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +19,12 @@ from sklearn.utils.validation import check_is_fitted
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
 from clearfit._estimator.inputs import check_weights, check_X, refuse_not_finite
+from clearfit._estimator.scattered import in_parts, is_on_dask, lazy, refuse_in_parts
 from clearfit._runtime.pool import all_succeed
-from clearfit.blocks import MemoryBlocks, Rows
+from clearfit.blocks import Blocks, Rows, ScatteredRows, blocks_of
 from clearfit.blocks.centring import shifted, typical_row
 from clearfit.blocks.memory import split
+from clearfit.blocks.parts import total_of
 from clearfit.cluster import seeding
 from clearfit.cluster.lloyd import labels_and_inertia, lloyd
 from clearfit.cluster.nearest import FIRST, LABEL, measure
@@ -115,6 +118,7 @@ class KMeans(
         """Fit to X (n, d), dense or sparse. A weight of k counts as k copies."""
         started = time.perf_counter()
         rules.check_settings(self, _RULES)
+        X, _, sample_weight = in_parts(self, X, None, sample_weight)
         X = check_X(self, X, fitting=True)
         weight = check_weights(sample_weight, X.shape[0])
         if X.shape[0] < self.n_clusters:
@@ -122,7 +126,7 @@ class KMeans(
         with reporting(self, X, y, sample_weight) as report:
             with running(self, X) as threads:
                 rows, origin = _near_origin(X)
-                blocks = MemoryBlocks(
+                blocks = blocks_of(
                     rows, weight=weight, threads=threads, passes=_work(self.n_clusters)
                 )
 
@@ -132,12 +136,15 @@ class KMeans(
                     )
 
                 starts = self._starts(
-                    X, blocks, X.shape[0] if weight is None else weight.sum(), origin
+                    X, blocks, X.shape[0] if weight is None else total_of(np.sum, weight), origin
                 )
                 runs = (
                     lloyd(blocks, start, self.tol, self.max_iter, watch=watch) for start in starts
                 )
-                finished = ((run, *labels_and_inertia(blocks, run.centres)) for run in runs)
+                in_memory = not isinstance(X, ScatteredRows)
+                finished = (
+                    (run, *labels_and_inertia(blocks, run.centres, in_memory)) for run in runs
+                )
                 run, self.labels_, self.inertia_ = min(finished, key=lambda each: each[2])
             self.cluster_centers_, self.n_iter_, self.converged_ = (
                 run.centres + origin,
@@ -155,10 +162,16 @@ class KMeans(
             )
         return self
 
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        self.fit(X, y, sample_weight)
+        return self.predict(X) if is_on_dask(X) else self.labels_
+
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre."""
         return self._measure(X, LABEL).astype(np.int32)
 
+    @lazy
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to each centre."""
         squares = self._measure(X, None)
@@ -180,7 +193,7 @@ class KMeans(
         return tags
 
     def _starts(
-        self, X: Any, blocks: MemoryBlocks, total_weight: float, origin: np.ndarray
+        self, X: Any, blocks: Blocks, total_weight: float, origin: np.ndarray
     ) -> Iterator[np.ndarray]:
         count, random = self.n_clusters, check_random_state(self.random_state)
         if not (isinstance(self.init, str) or callable(self.init)):
@@ -189,6 +202,7 @@ class KMeans(
         greedy = self.init == "k-means++"
         n_init = (1 if greedy else RANDOM_STARTS) if self.n_init == "auto" else int(self.n_init)
         if callable(self.init):
+            refuse_in_parts(X, "A function for init")
             for _ in range(n_init):
                 yield self._checked_centres(self.init(X, count, random_state=random)) - origin
             return
@@ -239,12 +253,19 @@ def _work(n_centres: int) -> int:
 
 def _near_origin(X: Any) -> tuple[Any, np.ndarray]:
     """Sparse rows are compared through their lengths, so those must be exact and moderate."""
-    if isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray) or (isinstance(X, ScatteredRows) and not X.is_sparse):
         return X, np.zeros(X.shape[1])
+    if isinstance(X, ScatteredRows):
+        origin = np.nan_to_num(typical_row(blocks_of(X)), posinf=0, neginf=0)
+        return replace(X, parts=X.parts.map(_from_origin, origin)), origin
     if X.shape[1] <= FILLED_COLUMNS:
         return X.toarray(), np.zeros(X.shape[1])
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    origin = np.nan_to_num(typical_row(MemoryBlocks(X)), posinf=0, neginf=0)
-    return shifted(X, origin).sorted_indices() if origin.any() else X, origin
+    origin = np.nan_to_num(typical_row(blocks_of(X)), posinf=0, neginf=0)
+    return _from_origin(X, origin), origin
+
+
+def _from_origin(X: Any, origin: np.ndarray) -> Any:
+    return shifted(X, origin).sorted_indices() if origin.any() else X

@@ -73,8 +73,10 @@ def lloyd(
     return Run(centres, losses, times, False, groups)
 
 
-def labels_and_inertia(blocks: Blocks, centres: np.ndarray) -> tuple[np.ndarray, float]:
-    parts, inertia = blocks.sum(_label, centres)
+def labels_and_inertia(
+    blocks: Blocks, centres: np.ndarray, wants_labels: bool
+) -> tuple[np.ndarray, float]:
+    parts, inertia = blocks.sum(_label, centres, wants_labels)
     if not np.isfinite(inertia):
         raise FloatingPointError
     return np.concatenate(parts), float(inertia)
@@ -140,10 +142,10 @@ def _assign(
     return state.sums.copy(), moved
 
 
-def _label(block: Block, centres: np.ndarray) -> tuple[list[np.ndarray], float]:
+def _label(block: Block, centres: np.ndarray, wants_labels: bool) -> tuple[list[np.ndarray], float]:
     found = nearest.measure(block.X, centres)
     inertia = found[FIRST] @ block.weight if block.weight.size else found[FIRST].sum()
-    return [found[LABEL].astype(np.int32)], inertia
+    return [found[LABEL, : None if wants_labels else 0].astype(np.int32)], inertia
 
 
 def _farthest(

@@ -13,9 +13,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from clearfit.blocks import Block, Blocks, MemoryBlocks, Rows
+from clearfit.blocks.block import whole
+from clearfit.blocks.memory import stacked
 from clearfit.cluster.lloyd import Run, dense_rows, lloyd
 from clearfit.cluster.nearest import FIRST, measure
 
@@ -33,17 +34,15 @@ class Sample(NamedTuple):
     X: Any
     weight: np.ndarray
     blocks: MemoryBlocks
+    rows: Rows  # X, as kernels take it.
 
     @classmethod
     def of(cls, parts: list[tuple[Any, np.ndarray]], threads: int, passes: int) -> "Sample":
         rows, weights = zip(*parts, strict=True)
-        X = sparse.vstack(rows, "csr") if sparse.issparse(rows[0]) else np.concatenate(rows)
-        weight = np.concatenate(weights)
-        return cls(X, weight, MemoryBlocks(X, weight=weight, threads=threads, passes=passes))
-
-    @property
-    def rows(self) -> Rows:
-        return next(self.blocks.in_sequence()).X
+        X, weight = stacked(rows), np.concatenate(weights)
+        return cls(
+            X, weight, MemoryBlocks(X, weight=weight, threads=threads, passes=passes), whole(X)
+        )
 
 
 def draw_sample(blocks: Blocks, total_weight: float, size: int, passes: int) -> Sample:

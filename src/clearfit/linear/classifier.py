@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from clearfit._estimator.scattered import lazy
 from clearfit.linear.iterative import Coefficients, Describe, Fit
 from clearfit.linear.model import LinearModel
 from clearfit.linear.prediction import BEST_CLASS, SCORES, linear_output
@@ -22,11 +23,13 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     intercept_: np.ndarray
     class_weight: Any
 
+    @lazy
     def decision_function(self, X: Any) -> np.ndarray:
         """The score of the second class (n,), or one score for each class (n, K)."""
         scores = linear_output(self, X, SCORES)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score. A tie goes to the first."""
         best = linear_output(self, X, BEST_CLASS)

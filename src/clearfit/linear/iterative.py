@@ -12,7 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import Report, running, warn
+from clearfit._estimator.scattered import refuse_in_parts
 from clearfit.linear import separation
+from clearfit.linear.losses import HINGE
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Problem, Settings, smooth_objective
 from clearfit.linear.solve import RISE, SOLVERS, STOCHASTIC, Solver
@@ -163,6 +165,8 @@ def settings_of(estimator: Any, problem: Problem) -> Settings:
     solver = _OTHER_NAMES.get(settings.solver, settings.solver)
     settings = settings._replace(solver=solver if solver in SOLVERS else "auto")
     check_combination(settings.solver, settings.learning_rate, settings.batch_size)
+    if problem.l1 or problem.firth or problem.loss is HINGE or problem.offset is not None:
+        refuse_in_parts(problem.X, "An L1 or Firth penalty, the plain hinge or an offset")
     if (problem.l1 or problem.firth) and settings.solver not in ("auto", "newton"):
         name = "Firth's penalty" if problem.firth else "An L1 or elastic-net penalty"
         raise ValueError(f"{name} needs solver='auto' or 'newton', not {settings.solver!r}.")

@@ -15,6 +15,7 @@ from clearfit._estimator.inputs import (
     check_weights,
     check_X,
 )
+from clearfit._estimator.scattered import in_parts
 from clearfit.linear import iterative
 from clearfit.linear.classifier import describer, sole_class_fit
 from clearfit.linear.inference import SummaryMixin
@@ -146,6 +147,7 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         `offset`, for two classes, is a known part of each row's log odds.
         """
         rules.check_settings(self, _RULES)
+        X, y, sample_weight = in_parts(self, X, y, sample_weight)
         X = check_X(self, X, fitting=True)
         found = check_labels(self, y, X.shape[0])
         labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)

@@ -8,6 +8,7 @@ from scipy.special import log_expit, log_softmax
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels
 from clearfit._estimator.inputs import check_offset
+from clearfit._estimator.scattered import lazy
 from clearfit.linear import iterative
 from clearfit.linear.classifier import LinearClassifier
 from clearfit.linear.losses import LOGISTIC, SOFTMAX
@@ -35,21 +36,25 @@ def logistic_problem(X: Any, labels: WeightedLabels, C: float, l1_ratio: float) 
 class LogisticModel(LinearClassifier):
     """Each method takes the `offset` of new rows, for a model that was fitted with one."""
 
+    @lazy
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The log odds of the second class (n,), or one score for each class (n, K)."""
         z = super().decision_function(X)
         return z if offset is None else z + check_offset(offset, len(z), len(self.classes_))
 
+    @lazy
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class in `classes_`, (n, K)."""
         if offset is None:
             return linear_output(self, X, PROBABILITIES)
         return np.exp(self.predict_log_proba(X, offset))
 
+    @lazy
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         z = self.decision_function(X, offset)
         return log_expit(np.column_stack([-z, z])) if z.ndim == 1 else log_softmax(z, axis=1)
 
+    @lazy
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The most probable class. A tie goes to the first."""
         if offset is None:

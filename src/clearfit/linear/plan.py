@@ -147,6 +147,7 @@ class Plan:
         rows = n_rows * min(SAMPLE_COST / self._exact_cost(n_rows), 1 / 16)
         rows = min(rows, MOST_ROWS_PER_UNKNOWN * self.objective.size)
         rows = min(max(rows, ROWS_PER_UNKNOWN * self.objective.size, LEAST_SAMPLE), n_rows / 5)
+        rows = min(rows, self.objective.blocks.most_sampled_rows)
         return int(rows) if rows >= LEAST_ROWS_PER_UNKNOWN * self.objective.size else n_rows
 
 

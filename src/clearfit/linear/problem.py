@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit.blocks import MemoryBlocks
+from clearfit.blocks import blocks_of
 from clearfit.blocks.centring import typical_row
+from clearfit.blocks.parts import total_of
 from clearfit.linear.losses import SOFTMAX, SQUARED, Loss
 from clearfit.linear.objective import LinearObjective
 
@@ -15,8 +16,8 @@ class Problem(NamedTuple):
     """Minimise (Σ weight·loss + l2/2·‖w‖² + l1·‖w‖₁) / Σ weight, for checked X and float64 y."""
 
     X: Any
-    y: np.ndarray
-    weight: np.ndarray | None
+    y: Any  # An array, or `Parts` if X is in parts.
+    weight: Any  # The same, or None.
     loss: Loss
     l2: float = 0.0
     l1: float = 0.0
@@ -28,7 +29,7 @@ class Problem(NamedTuple):
         """One for each class, or one in all."""
         if self.totals is not None:
             return self.totals
-        return np.array([len(self.y) if self.weight is None else self.weight.sum()])
+        return np.array([self.X.shape[0] if self.weight is None else total_of(np.sum, self.weight)])
 
     @property
     def is_plain(self) -> bool:
@@ -62,7 +63,7 @@ def smooth_objective(
     """The problem's objective. With an L1 penalty it is the loss alone; see `l1`."""
     totals = problem.weight_totals()
     n_scores = len(totals) if problem.loss is SOFTMAX else 1
-    blocks = MemoryBlocks(problem.X, problem.y, problem.weight, threads, n_scores, problem.offset)
+    blocks = blocks_of(problem.X, problem.y, problem.weight, threads, n_scores, problem.offset)
     if centre is None:
         centred = settings.fit_intercept and settings.precondition
         centre = typical_row(blocks) if centred else np.zeros(blocks.n_columns)
@@ -80,8 +81,9 @@ def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray
     """A good model that ignores X, and its objective."""
     null, value = np.zeros(objective.shape), None
     if problem.loss is SQUARED:
-        null[-1] = np.average(problem.y, weights=problem.weight) * objective.fit_intercept
-        value = float(np.average((problem.y - null[-1]) ** 2, weights=problem.weight))
+        mean = total_of(_moment, problem.y, problem.weight, 0.0, 1) / objective.total_weight
+        null[-1] = level = mean * objective.fit_intercept
+        value = total_of(_moment, problem.y, problem.weight, level, 2) / objective.total_weight
     elif problem.loss.is_likelihood:
         shares = problem.weight_totals() / objective.total_weight
         value = math.log(len(shares))
@@ -95,3 +97,8 @@ def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray
         null[-1] -= np.average(problem.offset, weights=problem.weight) * objective.fit_intercept
         value = None
     return null.ravel(), objective(null.ravel()).value if value is None else value
+
+
+def _moment(y: np.ndarray, weight: np.ndarray | None, origin: float, power: int) -> float:
+    terms = (y - origin) ** power
+    return float(terms.sum() if weight is None else (terms * weight).sum())

@@ -14,10 +14,12 @@ is a direction that has lost nearly all its curvature and along which the loss n
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from clearfit.blocks.parts import least_of
 from clearfit.linear.objective import LinearObjective
 from clearfit.optim import Point, Result, Status
 from clearfit.optim.inverse import relative_eigenvectors
@@ -60,12 +62,16 @@ def separation_warning(columns: Sequence[int], names: Sequence[str] | None) -> S
     return SeparationWarning(f"{separation_message(named)} {remedies}", columns)
 
 
+def _lightest(weight: np.ndarray) -> float:
+    return weight.min(where=weight > 0, initial=np.inf)
+
+
 class Detector:
     """Watches one unpenalised fit."""
 
-    def __init__(self, objective: LinearObjective, weight: np.ndarray | None) -> None:
+    def __init__(self, objective: LinearObjective, weight: Any) -> None:
         self._objective = objective
-        lightest = 1.0 if weight is None else weight.min(where=weight > 0, initial=np.inf)
+        lightest = 1.0 if weight is None else least_of(_lightest, weight)
         self._lightest_row = lightest / objective.total_weight
 
     def is_settled(self, point: Point) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from clearfit._estimator import settings as rules
-from clearfit._estimator.class_weights import WeightedLabels, class_factors, weigh
+from clearfit._estimator.class_weights import WeightedLabels, by_class, class_factors, weigh
 from clearfit._estimator.fitting import Report, fit_method, reporting
 from clearfit._estimator.inputs import (
     Labels,
@@ -16,6 +16,7 @@ from clearfit._estimator.inputs import (
     check_weights,
     check_X,
 )
+from clearfit._estimator.scattered import in_parts
 from clearfit.linear import iterative
 from clearfit.linear.classifier import LinearClassifier, describer, sole_class_fit
 from clearfit.linear.iterative import Coefficients
@@ -94,6 +95,7 @@ class LinearSVC(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n, d), dense or sparse, and labels y. A weight of k counts as k copies."""
         self._check_settings()
+        X, y, sample_weight = in_parts(self, X, y, sample_weight)
         X = check_X(self, X, fitting=True)
         found = check_labels(self, y, X.shape[0])
         labels, factors = self._weights(found, sample_weight)
@@ -142,19 +144,23 @@ class LinearSVC(LinearClassifier):
 
     def _weights(self, found: Labels, sample_weight: Any) -> tuple[WeightedLabels, np.ndarray]:
         """The rows with their sample weights, and each class's weight apart from those."""
-        labels = weigh(found, check_weights(sample_weight, len(found.codes)), None)
+        labels = weigh(found, check_weights(sample_weight, int(found.counts.sum())), None)
         return labels, class_factors(self.class_weight or {}, found.classes, labels.totals)
 
     def _contests(self, X: Any, labels: WeightedLabels, factors: np.ndarray) -> Iterator[Problem]:
         """Two classes make one. In one class against the rest, only its own class weight counts."""
         l2, l1 = (1 / float(self.C), 0.0) if self.penalty == "l2" else (0.0, 1 / float(self.C))
         for k in range(len(factors)) if len(factors) > 2 else range(1, len(factors)):
-            y = labels.codes if len(factors) == 2 else (labels.codes == k).astype(np.float64)
+            y = (
+                labels.codes
+                if len(factors) == 2
+                else by_class(np.eye(len(factors))[k], labels.codes)
+            )
             sides = np.array([factors[0] if len(factors) == 2 else 1.0, factors[k]])
             totals = sides * (labels.totals.sum() - labels.totals[k], labels.totals[k])
             weight = labels.weight
             if (sides != 1).any():
-                weight = sides[y.astype(np.intp)] * (1.0 if weight is None else weight)
+                weight = by_class(sides, y, weight)
             yield Problem(X, y, weight, _LOSSES[self.loss], l2, l1, totals)
 
 

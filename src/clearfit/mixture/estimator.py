@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
 from clearfit._estimator.inputs import check_weights, check_X
-from clearfit.blocks import MemoryBlocks
+from clearfit._estimator.scattered import in_parts
+from clearfit.blocks import blocks_of
 from clearfit.mixture import shapes, starts
 from clearfit.mixture.climb import Climb, climb
 from clearfit.mixture.em import EM, KINDS, Mixture
@@ -106,6 +107,7 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
         """Fit to dense X (n, d). A weight of k counts as k copies."""
         started, kind = time.perf_counter(), self.covariance_type
         rules.check_settings(self, _RULES)
+        X, _, sample_weight = in_parts(self, X, None, sample_weight)
         X = check_X(self, X, fitting=True, sparse=False)
         weight = check_weights(sample_weight, len(X))
         if len(X) < max(self.n_components, 2):
@@ -139,7 +141,7 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
         work = self.n_components * (
             1 + X.shape[1] // 8 * (self.covariance_type in ("full", "tied"))
         )
-        blocks = MemoryBlocks(X, weight=weight, threads=threads, passes=work)
+        blocks = blocks_of(X, weight=weight, threads=threads, passes=work)
         return starts.prepare(blocks, self.covariance_type, self.n_components, self.reg_covar)
 
     def _starts(self, em: EM, whole: Mixture) -> Iterator[Mixture]:

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.scattered import lazy
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
 from clearfit.mixture.em import Mixture, whiteners
@@ -38,10 +39,12 @@ class FittedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMi
     weights_: np.ndarray
     means_: np.ndarray
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's most probable component."""
         return self._for_each_row(X, densities.BEST).astype(np.intp)
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each component's responsibility for each row, (n, K)."""
         return self._for_each_row(X, densities.POSTERIOR)
@@ -50,6 +53,7 @@ class FittedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMi
         """The responsibilities, as features for the next step of a pipeline."""
         return self.predict_proba(X)
 
+    @lazy
     def score_samples(self, X: Any) -> np.ndarray:
         """The log density of each row."""
         return self._for_each_row(X, densities.DENSITY)

@@ -20,10 +20,11 @@ from clearfit._estimator.inputs import (
     check_weights,
     check_X,
 )
+from clearfit._estimator.scattered import in_parts, lazy
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
 from clearfit._gaussians.groups import Moments, moments_by_label
-from clearfit.blocks import MemoryBlocks
+from clearfit.blocks import blocks_of
 
 LEAST_SMOOTHING = 1e-30  # Keeps a class's constant column finite when `var_smoothing` is 0.
 
@@ -60,6 +61,7 @@ class GaussianNB(ClassifierMixin, BaseEstimator):
     @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense X (n, d) and labels y. A weight of k counts as k copies."""
+        X, y, sample_weight = in_parts(self, X, y, sample_weight)
         X = check_X(self, X, fitting=True, sparse=False)
         return self._learn(X, check_labels(self, y, len(X)), sample_weight, None)
 
@@ -74,31 +76,33 @@ class GaussianNB(ClassifierMixin, BaseEstimator):
         X = check_X(self, X, fitting=earlier is None, sparse=False)
         return self._learn(X, check_chunk_labels(self, y, len(X), classes), sample_weight, earlier)
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class. A tie goes to the first."""
         best = self._for_each_row(X, densities.BEST)
         return self.classes_.take(best.astype(np.intp))
 
+    @lazy
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._for_each_row(X, densities.POSTERIOR)
 
+    @lazy
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return log_softmax(self.predict_joint_log_proba(X), axis=1)
 
+    @lazy
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """ln P(x, class), without the columns that were constant in training."""
         joint = self._for_each_row(X, densities.JOINT)
         joint[:, (self.class_prior_ == 0) | (self.class_count_ == 0)] = -np.inf
         return joint
 
-    def _learn(
-        self, X: np.ndarray, labels: Labels, sample_weight: Any, earlier: Moments | None
-    ) -> Self:
+    def _learn(self, X: Any, labels: Labels, sample_weight: Any, earlier: Moments | None) -> Self:
         rules.check_settings(self, _RULES)
         weight, priors = check_weights(sample_weight, len(X)), self._priors(len(labels.classes))
         with running(self, X) as threads:
             moments = moments_by_label(
-                MemoryBlocks(X, labels.codes, weight, threads), len(labels.classes)
+                blocks_of(X, labels.codes, weight, threads), len(labels.classes)
             )
         moments = moments if earlier is None else earlier.merged(moments)
         self.classes_, self.class_count_ = labels.classes, moments.weights

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from clearfit.blocks import ScatteredRows
 from clearfit.linear.inference import sums as reasons
 from clearfit.linear.inference.kept import KeptRows, PendingFit, Terms
 from clearfit.linear.inference.summary import Summary
@@ -77,6 +78,9 @@ class SummaryMixin:
         terms: Terms | None = None,
     ) -> None:
         """Call this at the end of every fit, once `coef_` and `intercept_` are set."""
+        if isinstance(X, ScatteredRows):
+            self._inference = FitSums(family, reasons.PENALISED if penalised else reasons.IN_PARTS)
+            return
         reason = _obstacle(penalised and not firth, separated, converged, y, self.coef_)
         if reason := reason or reasons.ABSENT_CLASS * absent_class:
             self._inference = FitSums(family, reason, _names(terms))

@@ -49,6 +49,7 @@ FAILED = (
     "The statistics could not be computed: {!r}. "
     "If the data were changed in place after the fit, fit again."
 )
+IN_PARTS = "The rows were not in memory. For standard errors, fit to a sample that is."
 NOT_RECORDED = "The model holds no statistics of its fit. Fit it again."
 
 

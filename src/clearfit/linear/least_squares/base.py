@@ -1,5 +1,6 @@
 """What the least-squares estimators share: validate, choose a solver, store."""
 
+import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.utils.metaestimators import available_if
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import Report, fit_method, reporting
 from clearfit._estimator.inputs import check_targets, check_weights, check_X
+from clearfit._estimator.scattered import in_parts, lazy
 from clearfit._runtime.pool import cores
+from clearfit.blocks.parts import least_of, rowwise, total_of
 from clearfit.linear import iterative, losses
 from clearfit.linear.inference import SummaryMixin, Terms
 from clearfit.linear.least_squares import closed_form
@@ -52,6 +55,7 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
     @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n, d), dense or sparse, and y (n,) or (n, K). A weight of k is k copies."""
+        X, y, sample_weight = self._placed(X, y, sample_weight)
         data, flat = self._checked(X, y, sample_weight, first=True)
         warm = self._coefficients() if self.warm_start and hasattr(self, "coef_") else None
         for name in _OF_SOME_SOLVERS:
@@ -81,6 +85,7 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
         self._store_fits(fits, flat, self.solver)
         return self._recorded(data)
 
+    @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets, (n,) or (n, K)."""
         if not hasattr(self, "coef_"):
@@ -94,9 +99,12 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
         iterative.check_combination(self.solver, self.learning_rate, self.batch_size)
         X = self._rows(X, first)
         y = check_targets(self, y, X.shape[0])
-        targets, weight = y.reshape(len(y), -1), check_weights(sample_weight, len(y))
-        alphas = _check_alphas(getattr(self, "alpha", 0.0), targets.shape[1])
-        return Data(X, targets, weight, alphas, bool(self.fit_intercept)), y.ndim == 1
+        weight, shape = check_weights(sample_weight, X.shape[0]), least_of(_row_shape, y)
+        alphas = _check_alphas(getattr(self, "alpha", 0.0), math.prod(shape))
+        return Data(X, rowwise(_as_columns, y), weight, alphas, bool(self.fit_intercept)), not shape
+
+    def _placed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        return in_parts(self, X, y, sample_weight)
 
     def _rows(self, X: Any, fitting: bool) -> Any:
         return check_X(self, X, fitting=fitting)
@@ -122,7 +130,8 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
         if report is not None:
             summed = solution.squared_error.sum() + np.dot(data.alphas, (solution.coef**2).sum(0))
             report(
-                summed / (len(data.y) if data.weight is None else data.weight.sum()),
+                summed
+                / (data.X.shape[0] if data.weight is None else total_of(np.sum, data.weight)),
                 attributes.copy,
             )
         return True
@@ -151,8 +160,10 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
             require_finite_squares(data.y)
             X = self._columns(data.X)
         return [
-            iterative.Problem(X, np.ascontiguousarray(y), data.weight, losses.SQUARED, l2=2 * alpha)
-            for y, alpha in zip(data.y.T, data.alphas, strict=True)
+            iterative.Problem(
+                X, rowwise(_column, data.y, k), data.weight, losses.SQUARED, l2=2 * alpha
+            )
+            for k, alpha in enumerate(data.alphas)
         ]
 
     def _store_fits(self, fits: list[iterative.Fit], flat: bool, solver: str) -> None:
@@ -184,6 +195,18 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
         twin = object.__new__(type(self))
         twin.__dict__ = vars(self) | changes
         return twin
+
+
+def _row_shape(y: np.ndarray) -> tuple[int, ...]:
+    return y.shape[1:]
+
+
+def _as_columns(y: np.ndarray) -> np.ndarray:
+    return y.reshape(len(y), -1)
+
+
+def _column(y: np.ndarray, k: int) -> np.ndarray:
+    return np.ascontiguousarray(y[:, k])
 
 
 def _check_alphas(alpha: Any, n_targets: int) -> list[float]:

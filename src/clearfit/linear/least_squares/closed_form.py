@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from clearfit.blocks import MemoryBlocks
+from clearfit.blocks import Blocks, ScatteredRows, blocks_of
 from clearfit.linear.least_squares import tall, wide
 from clearfit.linear.least_squares.moments import Design, Solution, design_of, moments_of
 
@@ -17,14 +17,14 @@ Part = TypeVar("Part")
 
 class Data(NamedTuple):
     X: Any
-    y: np.ndarray  # (n, K)
-    weight: np.ndarray | None
+    y: Any  # (n, K), or `Parts` of it.
+    weight: Any
     alphas: list[float]  # One for each target.
     fit_intercept: bool
     threads: int = 1
 
-    def blocks(self, passes: int = 1) -> MemoryBlocks:
-        return MemoryBlocks(self.X, self.y, self.weight, self.threads, passes)
+    def blocks(self, passes: int = 1) -> Blocks:
+        return blocks_of(self.X, self.y, self.weight, self.threads, passes)
 
     def by_alpha(self, solve: Callable[[float, slice], Part]) -> list[Part]:
         """`solve(alpha, targets)` for each run of targets that share their α."""
@@ -39,9 +39,10 @@ class Data(NamedTuple):
 def solve(data: Data, with_singular: bool = False) -> Solution | None:
     """None if X is sparse and too large for a closed form."""
     n_rows, n_columns = data.X.shape
-    if not isinstance(data.X, np.ndarray) and min(n_rows, n_columns) > MAX_SPARSE_SIDE:
+    side = n_columns if isinstance(data.X, ScatteredRows) else min(n_rows, n_columns)
+    if not isinstance(data.X, np.ndarray) and side > MAX_SPARSE_SIDE:
         return None
-    if n_columns <= n_rows:
+    if n_columns <= n_rows or isinstance(data.X, ScatteredRows):
         design = design_of(data.blocks(), data.y, data.weight, data.fit_intercept)
         return solve_tall(data, design, with_singular)
     A = wide.CentredRows(data.X, data.weight, data.fit_intercept)

@@ -8,7 +8,7 @@ The centre and level are typical values, known before the pass. They leave the m
 taking those out afterwards cancels few digits. The pass costs n·d²/2 multiplications.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from clearfit._runtime.simd import LANES, load, load_first, padded, splat, store
 from clearfit._runtime.tiles import BEND, PLANES, SCORE, SLOPE, row_weights, tile_end
 from clearfit.blocks import Block, Blocks, Rows
 from clearfit.blocks.centring import GLIMPSED_ROWS, typical_row
+from clearfit.blocks.scattered import glimpse_of
 from clearfit.linear.passes import GRAM_CALL_PRODUCTS, GRAM_TILE_ROWS, centred_rows
 from clearfit.linear.sweep import accumulate, gram, mirror
 
@@ -56,14 +57,10 @@ class Solution(NamedTuple):
     singular: np.ndarray | None = None  # Of the centred and weighted X, if they were asked for.
 
 
-def design_of(
-    blocks: Blocks, y: np.ndarray, weight: np.ndarray | None, fit_intercept: bool
-) -> Design:
+def design_of(blocks: Blocks, y: Any, weight: Any, fit_intercept: bool) -> Design:
+    few = np.sort(glimpse_of(y, weight, GLIMPSED_ROWS), axis=0)
     if not fit_intercept:
-        return Design(blocks, False, np.zeros(blocks.n_columns), np.zeros(y.shape[1]))
-    if weight is not None and not weight.all():
-        y = y[weight > 0]
-    few = np.sort(y[:: -(-len(y) // GLIMPSED_ROWS)], axis=0)
+        return Design(blocks, False, np.zeros(blocks.n_columns), np.zeros(few.shape[1]))
     return Design(blocks, True, typical_row(blocks), few[len(few) // 2])
 
 

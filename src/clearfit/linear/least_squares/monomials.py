@@ -6,7 +6,7 @@ degree in dictionary order: a, b, a², ab, b², a³, ...
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from clearfit._runtime.jit import frozen, kernel
 from clearfit.blocks import Block, Blocks
+from clearfit.blocks.block import State
 from clearfit.blocks.memory import add_sums
 
 MAX_TERMS = 4096  # Their Gram matrix takes 128 MB.
@@ -94,6 +95,7 @@ class ExpandedBlocks:
     def __init__(self, rows: Blocks, basis: Basis) -> None:
         self._rows, self._basis = rows, basis
         self.n_rows, self.n_columns = rows.n_rows, len(basis.terms.parents)
+        self.most_sampled_rows = rows.most_sampled_rows
         self.n_entries = self.n_rows * self.n_columns
         self.is_sparse, self.threads = False, rows.threads
 
@@ -106,9 +108,14 @@ class ExpandedBlocks:
     def glimpse(self, count: int) -> np.ndarray:
         return self._basis.expand(self._rows.glimpse(count))
 
-    def in_sequence(self) -> Iterator[Block]:
-        for block in self._rows.in_sequence():
-            yield from _expanded(block, self._basis)
+    def fold(self, task: Callable[[Block, State], State], state: State) -> State:
+        return self._rows.fold(partial(_fold_spans, self._basis, task), state)
+
+
+def _fold_spans(
+    basis: Basis, task: Callable[[Block, State], State], block: Block, state: State
+) -> State:
+    return reduce(lambda so_far, part: task(part, so_far), _expanded(block, basis), state)
 
 
 def _expanded(block: Block, basis: Basis) -> Iterator[Block]:

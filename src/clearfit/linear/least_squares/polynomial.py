@@ -102,6 +102,9 @@ class PolynomialRegression(LeastSquares):
         """Those of the fit, even if `degree` was set since."""
         return monomials(self.powers_.shape[1], int(self.powers_[-1, -1]))
 
+    def _placed(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        return X, y, sample_weight  # Its terms are made in memory.
+
     def _rows(self, X: Any, fitting: bool) -> np.ndarray:
         X = check_X(self, X, fitting=fitting)
         if fitting:

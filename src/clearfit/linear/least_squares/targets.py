@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-from clearfit._estimator.inputs import refuse_not_finite
+from clearfit._estimator.inputs import extremes, refuse_not_finite
+from clearfit.blocks.parts import total_of
 
 
 def require_finite_squares(y: np.ndarray) -> None:
     """For the routes whose first pass does not square every y."""
-    if not np.isfinite(np.vdot(y, y)):
+    if not np.isfinite(total_of(np.vdot, y, y)):
         raise FloatingPointError
 
 
@@ -25,7 +26,8 @@ def refusing_not_finite(estimator: Any, X: Any, y: np.ndarray) -> Iterator[None]
             return
     except FloatingPointError:
         pass
+    y = extremes(y)
     assert_all_finite(y, input_name="y")
-    if (largest := abs(y).max()) > abs(X).max():
+    if (largest := abs(y).max()) > abs(extremes(X)).max():
         raise ValueError(f"y holds values as large as {largest:.3g}, whose squares overflow.")
     refuse_not_finite(estimator, X)

@@ -12,45 +12,37 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils import check_random_state
 
-from clearfit.blocks import Block
 from clearfit.linear.losses import SQUARED
 from clearfit.linear.objective import LinearObjective
-from clearfit.linear.passes import centred_rows
 from clearfit.linear.problem import Settings
 from clearfit.linear.standardising import column_moments, identity, standardiser
-from clearfit.linear.stochastic import batches, full, lazy
+from clearfit.linear.stochastic import batches
 from clearfit.linear.stochastic.batches import (
     ANCHOR,
     PULL,
     SQUARES,
     THETA,
     VELOCITY,
-    Order,
     Rule,
-    Visit,
 )
+from clearfit.linear.stochastic.course import BATCH_SIZE, Course, Progress
 from clearfit.linear.stochastic.rates import safe_rate
 from clearfit.optim import Point
 from clearfit.optim.problem import Objective
 
 METHODS = {"sgd": batches.SGD, "momentum": batches.MOMENTUM, "adam": batches.ADAM}
 
-BATCH_SIZE = 32
 LEAST_BATCHES = 64  # Small data get smaller batches, or an epoch would hardly move.
 ADAM_EPSILON = 1e-8
 # Sparse rows are filled in, and every coefficient moves at every step, up to this many columns,
 FILLED_COLUMNS = 256
 FILLED_DENSITY = 0.1  # or from this density on.
-# Fetching a short row from main memory takes longer than its step, so those come several at a time.
-SPARSE_RUN, UNCACHED_ENTRIES = 8, 1 << 20
-CALL_VALUES = 1 << 24  # Some tens of milliseconds, so that Ctrl-C is answered.
 PATIENCE = 30  # Against noise, a first epoch of t batches lowers its rate by √(1 + t / this),
 STREAM_PATIENCE = 4  # and a stream by the same after t batches.
 STREAM_WARM_UP = 30  # Its rate rises over this many rows, while the columns' scales are unsure.
 GROWTH, SHRINK = 1.5, 0.8  # Of the rate, after an epoch that goes on or turns back.
 WIDENED = 2.0  # A column that proves this many times wider may have its coefficient cut.
 HALVINGS = 30
-_STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
 
 
 @dataclass
@@ -188,41 +180,21 @@ class Epochs:
         state[VELOCITY : SQUARES + 1] = stream.memory
         if anchored:
             state[PULL] = objective.loss_gradient(point)
-        for block in objective.blocks.in_sequence():
-            state = self._run(block, rule, state)
-            rule = rule._replace(rate=rule.rate - rule.decline * len(block.y))
-        stream.memory = state[VELOCITY : SQUARES + 1].copy()
+        blocks = objective.blocks
+        course = Course(
+            objective.loss,
+            objective.centre,
+            self.scaling,
+            stream.moments[1] / stream.moments[0, -1],
+            stream.filled or not blocks.is_sparse,
+            blocks.n_entries,
+            blocks.n_rows,
+        )
+        _, state, random, stream.updates = blocks.fold(
+            course.run, Progress(rule, state, stream.random, stream.updates)
+        )
+        stream.random, stream.memory = random, state[VELOCITY : SQUARES + 1].copy()
         return state[THETA].ravel()
-
-    def _run(self, block: Block, rule: Rule, state: np.ndarray) -> np.ndarray:
-        objective, centre, moments = self._objective, self._objective.centre, self.stream.moments
-        if objective.blocks.is_sparse:
-            block = Block(centred_rows(block, centre), block.y, block.weight, block.offset)
-            centre = np.zeros(len(centre))
-        if self.stream.filled or not objective.blocks.is_sparse:
-            order = self._order(block, rule, len(centre))
-            return full.run(objective.loss, rule, order, block, centre, self.scaling, state)
-        entries = objective.blocks.n_entries
-        run = SPARSE_RUN if entries > UNCACHED_ENTRIES and rule.batch_size >= BATCH_SIZE else 1
-        order = self._order(block, rule, entries / objective.blocks.n_rows, run)
-        mean_squares = moments[1] / moments[0, -1]
-        return lazy.run(objective.loss, rule, order, block, mean_squares, self.scaling, state)
-
-    def _order(self, block: Block, rule: Rule, row_values: float, run: int = 1) -> Order:
-        """The block's rows in a fresh order, cut into kernel calls of whole batches."""
-        n_rows, stream, size = len(block.y), self.stream, rule.batch_size
-        runs = math.ceil(n_rows / run)
-        stride = int(runs * stream.random.choice(_STRIDES))
-        while math.gcd(stride, runs) != 1:
-            stride += 1
-        batch_values = max(size, 8) * (row_values + 32) * self._objective.n_scores
-        rows = size * math.ceil(CALL_VALUES / batch_values)
-        visits = [
-            Visit(stride * run, run, at, min(at + rows, n_rows), stream.updates + at // size)
-            for at in range(0, n_rows, rows)
-        ]
-        stream.updates += math.ceil(n_rows / size)
-        return Order(int(stream.random.randint(runs)) * run, visits)
 
 
 def _new_stream(objective: LinearObjective, settings: Settings, inherited: bool) -> Stream:

@@ -1,0 +1,166 @@
+"""Parts as Dask tasks. They stay on the workers, and results merge there as a tree.
+
+Tasks keep no state, so Dask can repeat any whose worker was lost.
+"""
+
+import copy
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Self
+
+import dask
+import dask.array as da
+import numpy as np
+
+from clearfit._runtime.pool import cores
+from clearfit.blocks.parts import Parts, Task, Value
+
+FAN_IN = 8
+GATHERED_BYTES = 1 << 28
+_OWN = Ellipsis  # Stands for an argument that differs from part to part.
+
+
+@dataclass(frozen=True)
+class DaskParts(Parts):
+    tasks: tuple[Any, ...]  # Delayed.
+    is_kept: bool = False
+    threads: int = 1
+    most_bytes: float = GATHERED_BYTES
+    on_pass: Callable[[], None] = lambda: None
+
+    @classmethod
+    def of_rows(cls, rows: Any) -> Self:
+        """Of a Dask array, frame or series."""
+        if isinstance(rows, da.Array):
+            whole_rows = (
+                rows.rechunk(dict.fromkeys(range(1, rows.ndim), -1))
+                if rows.npartitions > rows.numblocks[0]
+                else rows
+            )
+            return cls(tuple(whole_rows.to_delayed().ravel()))
+        return cls(tuple(rows.to_delayed()))
+
+    @classmethod
+    def in_sizes(cls, column: Any, sizes: Sequence[int], name: str) -> Self:
+        """Any kind of column, cut into parts of these lengths."""
+        if dask.is_dask_collection(column):
+            source = cls.of_rows(column).map(np.asarray).kept()
+            lengths = source.map(len).collect()
+        else:
+            source = cls(()).of(np.split(np.atleast_1d(column), np.cumsum(sizes)[:-1]))
+            lengths = list(sizes) if len(column) == sum(sizes) else [len(column)]
+        if sum(lengths) != sum(sizes):
+            raise ValueError(f"X has {sum(sizes):,} rows, but {name} has {sum(lengths):,}.")
+        return source if lengths == list(sizes) else source._cut_again(lengths, sizes)
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def map(self, task: Task, *args: Any) -> Self:
+        tasks = (dask.delayed(_apply)(*each) for each in self._calls(task, args))
+        return replace(self, tasks=tuple(tasks), is_kept=False)
+
+    def of(self, values: Iterable[Any]) -> Self:
+        tasks = tuple(dask.delayed(_opened)(_Sealed(each)) for each in values)
+        return replace(self, tasks=tasks, is_kept=True)
+
+    def only(self, positions: Sequence[int]) -> Self:
+        return replace(self, tasks=tuple(self.tasks[at] for at in positions))
+
+    def kept(self) -> Self:
+        """Only a cluster can spill to disk. Without one, each pass makes the values again."""
+        if self.is_kept or (client := _client()) is None:
+            return self
+        tasks = dask.persist(*self.tasks)
+        # Until the scheduler has the new tasks, releasing those that they need would lose them.
+        with client.as_current():
+            sys.modules["distributed"].wait(tasks)
+        return replace(self, tasks=tasks, is_kept=True)
+
+    def reduce(self, merge: Callable[[Any, Any], Any]) -> Any:
+        level = self.tasks
+        while len(level) > 1:
+            groups = (level[at : at + FAN_IN] for at in range(0, len(level), FAN_IN))
+            level = tuple(dask.delayed(_merged)(merge, *group) for group in groups)
+        return _computed(level[0])
+
+    def fold(self, task: Task, state: Value, *args: Any) -> Value:
+        last = self.of([state]).tasks[0]
+        for each in self._calls(task, args):
+            last = dask.delayed(_fold)(last, *each)
+        return _computed(last)
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), FAN_IN):
+            yield from dask.compute(*self.tasks[start : start + FAN_IN])
+
+    def as_array(self, rows: Any, empty: np.ndarray) -> Any:
+        """The values one above the other, each like `empty` and as long as its part of `rows`."""
+        sizes = rows.chunks[0] if isinstance(rows, da.Array) else [np.nan] * len(self)
+        shapes = ((size, *empty.shape[1:]) for size in sizes)
+        chunks = [
+            da.from_delayed(*each, meta=empty) for each in zip(self.tasks, shapes, strict=True)
+        ]
+        return da.concatenate(chunks, allow_unknown_chunksizes=True)
+
+    def begin_pass(self) -> None:
+        self.on_pass()
+
+    def _cut_again(self, lengths: Sequence[int], sizes: Sequence[int]) -> Self:
+        edges, tasks = np.cumsum([0, *lengths]), []
+        for start, stop in pairwise(np.cumsum([0, *sizes])):
+            first, last = edges.searchsorted(start, "right") - 1, edges.searchsorted(stop)
+            ends = (int(start - edges[first]), int(stop - edges[first]))
+            tasks.append(dask.delayed(_between)(*ends, *self.tasks[first:last]))
+        return replace(self, tasks=tuple(tasks), is_kept=False)
+
+    def _calls(self, task: Task, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+        """For each part: one shared node that holds the task and common arguments, then its own."""
+        shared = _Sealed((task, [_OWN if isinstance(each, DaskParts) else each for each in args]))
+        own = (each.tasks for each in (self, *args) if isinstance(each, DaskParts))
+        return zip([dask.delayed(shared)] * len(self), *own, strict=True)
+
+
+class _Sealed:
+    """Dask would search a tuple, a list or a dataclass for tasks, and rebuild it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _between(start: int, stop: int, *columns: np.ndarray) -> np.ndarray:
+    return (columns[0] if len(columns) == 1 else np.concatenate(columns))[start:stop]
+
+
+def _opened(sealed: _Sealed) -> Any:
+    return sealed.value
+
+
+def _client() -> Any:
+    """Of the cluster that computes, if one does."""
+    owner = getattr(dask.base.get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "as_current") else None
+
+
+def _computed(task: Any) -> Any:
+    """Arrays that crossed the network are read-only, which kernels would compile for afresh."""
+    return copy.deepcopy(task.compute(optimize_graph=False))
+
+
+def _apply(call: _Sealed, first: Any, *own: Any, last: tuple[Any, ...] = ()) -> Any:
+    (task, args), values = call.value, iter(own)
+    args = [next(values) if each is _OWN else each for each in copy.deepcopy(args)]
+    with cores(1), np.errstate(all="ignore"):
+        return task(first, *args, *last)
+
+
+def _fold(state: Any, call: _Sealed, *own: Any) -> Any:
+    return _apply(call, *own, last=(copy.deepcopy(state),))
+
+
+def _merged(merge: Callable[[Any, Any], Any], *values: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return reduce(merge, values)
