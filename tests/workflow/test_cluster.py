@@ -70,8 +70,8 @@ def test_one_slanted_cloud_is_one_cluster_with_the_textbook_bic(model):
 NOISE = {
     "flags": lambda random: random.random((600, 4)) < [0.5, 0.4, 0.2, 0.03],
     "ratings": lambda random: random.integers(1, 6, (600, 3)),
-    "counts": lambda random: random.poisson(1, (600, 2)),
-    "mostly zero": lambda random: (random.random(600) < 0.3) * random.lognormal(size=600),
+    "counts": lambda random: random.poisson(1, (600, 8)),
+    "mostly zero": lambda random: (random.random((600, 4)) < 0.3) * random.lognormal(size=(600, 4)),
     "missing": lambda random: np.where(random.random(600) < 0.4, np.nan, random.normal(size=600)),
 }
 
@@ -84,13 +84,20 @@ def test_repeated_values_and_gaps_make_no_clusters(model, noise):
     assert find_clusters(frame, model=model).summary["k"] == 1
 
 
+GROUPS = {
+    "flags": lambda random, z: random.random((500, 10)) < 0.15 + 0.7 * z,
+    "ratings": lambda random, z: random.normal(1.5 + 3 * z, 0.6, (500, 5)).round().clip(1, 5),
+    "spending": lambda random, z: z * random.normal([100, 50], 10, (500, 2)),
+}
+
+
 @both_models
-def test_groups_that_differ_in_many_flags_are_found(model):
+@pytest.mark.parametrize("kind", GROUPS)
+def test_real_groups_in_discrete_columns_are_found(model, kind):
     random = np.random.default_rng(0)
     truth = random.random(500) < 0.4
-    flags = random.random((500, 10)) < np.where(truth, 0.85, 0.15)[:, None]
-    labels = find_clusters(frame_of(flags), model=model).labels["cluster"]
-    assert adjusted_rand_score(truth, labels) > 0.9
+    frame = frame_of(GROUPS[kind](random, truth[:, None]))
+    assert adjusted_rand_score(truth, find_clusters(frame, model=model).labels["cluster"]) > 0.9
 
 
 def test_an_outlier_and_a_redundant_column_hide_no_cluster():

@@ -10,12 +10,12 @@ from clearfit import plot
 from clearfit._text import Catalog
 from clearfit.plot.canvas import name_axes, name_ticks, panel
 from clearfit.plot.look import INK, colour
-from clearfit.plot.scatter import thinned
+from clearfit.plot.scatter import MOST_POINTS, thinned
 from clearfit.workflow.clustering.membership import NO_CLUSTER
 from clearfit.workflow.clustering.profiles import Profile
 from clearfit.workflow.clustering.result import Clustering
 from clearfit.workflow.clustering.search import Search
-from clearfit.workflow.clustering.space import filled_in
+from clearfit.workflow.clustering.space import filled_in, sample_of
 from clearfit.workflow.options import SEED
 
 MOST_COMPARED = 16
@@ -37,8 +37,9 @@ def rows(result: Clustering, ax: Any) -> None:
         points = np.column_stack([result.chosen.values[name][drawn] for name in result.space.names])
         names = [plot.literal(name, _NAME_WIDTH) for name in result.space.names]
     else:
-        analysis = PCA(2, random_state=SEED)
-        points = analysis.fit_transform(filled_in(result.space.rows[drawn]))
+        fair = sample_of(result.space.rows[known], MOST_POINTS)  # `drawn` favours small clusters.
+        analysis = PCA(2, random_state=SEED).fit(filled_in(fair))
+        points = analysis.transform(filled_in(result.space.rows[drawn]))
         shares = enumerate(analysis.explained_variance_ratio_, 1)
         names = [label("axes.direction", number=number, share=share) for number, share in shares]
     clusters = result.members.labels[drawn]

@@ -5,6 +5,7 @@ clusters' shares and their pooled covariance. The inertia would not do: it falls
 even of one round cloud, because it ignores how the halves overlap.
 """
 
+import heapq
 import math
 import warnings
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from clearfit.workflow.clustering.space import Space
 from clearfit.workflow.options import SEED
 
 MOST_CORRELATED = 64  # With more columns, matrices cost too much and each is taken on its own.
+_FEW_COLUMNS = 2  # With more, the price of a matrix for each cluster can hide them all.
 _STARTS = 3
 _ROUGH, _EXACT = 1e-4, 1e-8  # Tolerances, for the search and for the chosen fit.
 _FLAT = 2.0  # In floors: a variance below it owes more to the floor than to the rows.
@@ -62,18 +64,28 @@ def _parameters(shape: str, k: int, d: int) -> int:
 
 
 def _bic(space: Space, rows: np.ndarray, mixture: Mixture, shape: str) -> float:
-    likelihood = float(density(mixture).score_samples(rows).sum()) - space.log_volume(rows)
-    for at in np.flatnonzero(space.is_lumpy):
-        likelihood -= _gain_alone(rows[:, at], marginal(mixture, np.array([at])), space.floors[at])
-    return _parameters(shape, *mixture.means.shape) * math.log(len(rows)) - 2 * likelihood
+    """Less what the mixture gains by tracing the outlines of lumpy columns.
+
+    If it is then no better than independent columns, those outlines were all that it found.
+    Otherwise real groups shaped them, and only the one that each further cluster could trace goes.
+    """
+    (k, d), price = mixture.means.shape, math.log(len(rows))
+    bic = _parameters(shape, k, d) * price - 2 * float(density(mixture).score_samples(rows).sum())
+    variances = rows.var(axis=0)
+    widths = variances + space.floors
+    alone = -len(rows) / 2 * (np.log(2 * math.pi * widths) + variances / widths)  # As one Gaussian.
+    gains = [_outline(rows, mixture, at) - alone[at] for at in np.flatnonzero(space.is_lumpy)]
+    independent = _parameters("diag", 1, d) * price - 2 * alone.sum()
+    if bic + 2 * sum(gains) < independent:
+        gains = heapq.nlargest(k - 1, gains)
+    return float(bic + 2 * sum(gains) + 2 * space.log_volume(rows))
 
 
-def _gain_alone(column: np.ndarray, mixture: Mixture, floor: float) -> float:
-    """How much likelier one column is under its own marginal mixture than under one Gaussian."""
-    levels, counts = np.unique(column, return_counts=True)
-    variance = column.var() + floor
-    single = -len(column) / 2 * (math.log(2 * math.pi * variance) + column.var() / variance)
-    return float(density(mixture).score_samples(levels[:, None]) @ counts) - single
+def _outline(rows: np.ndarray, mixture: Mixture, column: int) -> float:
+    """One column's log likelihood under its marginal mixture."""
+    levels, counts = np.unique(rows[:, column], return_counts=True)
+    model = density(marginal(mixture, np.array([column])))
+    return float(model.score_samples(levels[:, None]) @ counts)
 
 
 def _has_room_for_matrices(rows: np.ndarray, k: int) -> bool:
@@ -92,7 +104,7 @@ def best_of(solutions: list[Solution]) -> Solution:
 
 
 class ByMixture:
-    """EM, with a covariance matrix for each cluster or with variances alone, as BIC prefers."""
+    """EM, with a matrix for each cluster, a shared one or variances alone, as BIC prefers."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -118,7 +130,8 @@ class ByMixture:
         search = {"tol": _ROUGH, "n_init": _STARTS, "max_iter": 200}
         if _has_room_for_matrices(rows, k):
             yield (full := self._fit(rows, k, "full", **search))
-            if full.collapsed:  # A shared matrix lets even one outlier be a cluster.
+            # A shared matrix also lets a lone outlier be a cluster.
+            if k > 1 and (rows.shape[1] > _FEW_COLUMNS or full.collapsed):
                 yield self._fit(rows, k, "tied", **search)
         if rows.shape[1] > 1 or not _has_room_for_matrices(rows, k):
             yield self._fit(rows, k, "diag", **search)

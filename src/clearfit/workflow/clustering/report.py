@@ -1,5 +1,6 @@
 """The report on a table's clusters."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from clearfit.workflow.reports.data import MOST_COLUMNS, cut_note, data_section
 from clearfit.workflow.reports.making import footer
 from clearfit.workflow.reports.words import texts
 
-_CLUSTERS_ABREAST = 6  # In one table, so that it fits a page.
+_ABREAST = {"means": 6, "levels": 4}  # Clusters in one table, so that it fits a page.
 
 
 def cluster_document(result: Clustering, credit: str | None, lang: str) -> Document:
@@ -75,28 +76,33 @@ def _profiles(result: Clustering, text: Text) -> Section:
     ranked = sorted(result.profiles, key=lambda each: -(shares @ each.gaps[1:] ** 2).max())
     names = {each.column.name for each in ranked[:MOST_COLUMNS]}
     shown = [each for each in result.profiles if each.column.name in names]
-    blocks: list[Block] = [
-        _profile_table(result, shown, first, text)
-        for first in range(1, result.k + 1, _CLUSTERS_ABREAST)
-    ]
+    blocks: list[Block] = []
+    for key, abreast in _ABREAST.items():
+        if some := [
+            each for each in shown if (each.column.kind == "category") == (key == "levels")
+        ]:
+            blocks += _profile_tables(result.k, some, key, abreast, text)
     blocks += cut_note(len(shown), len(result.profiles), texts(text.lang))
     if result.k > 1:
         numbers = [each for each in ranked if each.column.kind != "category"]
         draw = partial(drawing.gaps, numbers[: drawing.MOST_COMPARED])
-        panel = Panel(draw, "large" if result.k > _CLUSTERS_ABREAST else "normal")
+        panel = Panel(draw, "large" if result.k > _ABREAST["means"] else "normal")
         blocks.append(text.figure("profiles.figure", panel))
     return text.section("profiles", *blocks)
 
 
-def _profile_table(result: Clustering, profiles: list[Profile], first: int, text: Text) -> Table:
-    groups = range(first, min(first + _CLUSTERS_ABREAST, result.k + 1))
-    header = [text("profiles.column"), *(text("cluster", number=number) for number in groups)]
-    rows: list[list[Any]] = [
-        [text("profiles.rows"), *(int(result.members.sizes[n - 1]) for n in groups), result.rows],
-        *([each.column.name, *(_cell(each, n, text) for n in (*groups, 0))] for each in profiles),
-    ]
-    caption = text.inline("profiles.caption")
-    return Table(f"profiles-{first}", caption, [*header, text("profiles.all")], rows)
+def _profile_tables(
+    k: int, profiles: list[Profile], key: str, abreast: int, text: Text
+) -> Iterator[Table]:
+    for first in range(1, k + 1, abreast):
+        clusters = range(first, min(first + abreast, k + 1))
+        names = [text("cluster", number=number) for number in clusters]
+        header = [text("profiles.column"), *names, text("profiles.all")]
+        rows = [
+            [each.column.name, *(_cell(each, group, text) for group in (*clusters, 0))]
+            for each in profiles
+        ]
+        yield Table(f"{key}-{first}", text.inline(f"profiles.{key}"), header, rows)
 
 
 def _cell(profile: Profile, group: int, text: Text) -> Any:
@@ -117,6 +123,7 @@ def _search(result: Clustering, text: Text) -> Section:
     blocks = text.blocks("search.text", best=search.best.k, last=len(search.tried))
     if search.rows < result.rows:
         blocks += text.blocks("search.sample", rows=search.rows)
+    blocks += text.blocks("search.lumpy") * bool(result.space.is_lumpy.any())
     if len(rows) > 1:
         blocks.append(text.figure("search.figure", partial(drawing.bic, search)))
     blocks.append(text.table("search.table", rows, ["", "", ",.1f", ",.1f"]))

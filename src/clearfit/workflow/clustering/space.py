@@ -69,7 +69,11 @@ def _step_and_lumps(column: np.ndarray) -> tuple[float, bool]:
         return step, not (inner_gaps > _WIDE_GAP * step).any()
     if counts.max() >= max(HEAP_SHARE * len(filled), HEAP_ROWS):
         heap = levels[counts.argmax()]
-        return float(np.median(abs(filled[filled != heap] - heap))), True
+        distances = abs(filled[filled != heap] - heap)
+        step = float(np.median(distances))
+        # The other rows may be a group of their own, which a whole step would blur into the heap.
+        is_apart = np.quantile(distances, _TAIL) > _WIDE_GAP * distances.std()
+        return (step / 2, False) if is_apart else (step, True)
     return 0.0, False
 
 
