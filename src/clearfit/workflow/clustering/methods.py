@@ -74,7 +74,7 @@ def _bic(space: Space, rows: np.ndarray, mixture: Mixture, shape: str) -> float:
     variances = rows.var(axis=0)
     widths = variances + space.floors
     alone = -len(rows) / 2 * (np.log(2 * math.pi * widths) + variances / widths)  # As one Gaussian.
-    gains = [_outline(rows, mixture, at) - alone[at] for at in np.flatnonzero(space.is_lumpy)]
+    gains = [_outline(rows, mixture, int(at)) - alone[at] for at in np.flatnonzero(space.is_lumpy)]
     independent = _parameters("diag", 1, d) * price - 2 * alone.sum()
     if bic + 2 * sum(gains) < independent:
         gains = heapq.nlargest(k - 1, gains)

@@ -18,7 +18,8 @@ from clearfit.workflow.reports.data import MOST_COLUMNS, cut_note, data_section
 from clearfit.workflow.reports.making import footer
 from clearfit.workflow.reports.words import texts
 
-_ABREAST = {"means": 6, "levels": 4}  # Clusters in one table, so that it fits a page.
+_ABREAST = {"means": 6, "levels": 3}  # Clusters in one table, so that it fits a page.
+_SHORT_FIGURE = 10  # Columns that a low figure has room for.
 
 
 def cluster_document(result: Clustering, credit: str | None, lang: str) -> Document:
@@ -86,7 +87,7 @@ def _profiles(result: Clustering, text: Text) -> Section:
     if result.k > 1:
         numbers = [each for each in ranked if each.column.kind != "category"]
         draw = partial(drawing.gaps, numbers[: drawing.MOST_COMPARED])
-        panel = Panel(draw, "large" if result.k > _ABREAST["means"] else "normal")
+        panel = Panel(draw, "large" if len(numbers) > _SHORT_FIGURE else "wide")
         blocks.append(text.figure("profiles.figure", panel))
     return text.section("profiles", *blocks)
 
