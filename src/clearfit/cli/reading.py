@@ -47,5 +47,9 @@ def reading_flags(
         list[str] | None, _flag("Another spelling of a missing cell. Repeatable.", metavar="TEXT")
     ] = None,
     exact_labels: Annotated[bool, _flag("Keep Yes, yes and yes. apart.", "--exact-labels")] = False,
+    hash_bits: Annotated[
+        int | None,
+        _flag("In a fit, hash columns of many values into 2^N terms. Off by default.", metavar="N"),
+    ] = None,
 ) -> None:
     pass

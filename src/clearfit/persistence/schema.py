@@ -142,13 +142,16 @@ KINDS = {
         "threshold? term_means?",
         lambda model: model.is_consistent(),
     ),
-    "Column": Kind("clearfit.tables:Column", "name kind reason decimal percent date_order levels"),
+    "Column": Kind(
+        "clearfit.tables:Column", "name kind reason decimal percent date_order levels hash_bits?"
+    ),
     "NumberEncoder": Kind(
         "clearfit.workflow.encoding:NumberEncoder", "name fill centre scale flags_missing"
     ),
     "CategoryEncoder": Kind(
         "clearfit.workflow.encoding:CategoryEncoder", "name reference terms term_of_code"
     ),
+    "HashedEncoder": Kind("clearfit.workflow.encoding:HashedEncoder", "name bits"),
     "Products": Kind("clearfit.workflow.products:Products", "factors degree kept centres scales"),
 }
 

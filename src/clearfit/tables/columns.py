@@ -10,6 +10,7 @@ from clearfit._text import count_of, list_of
 from clearfit.errors import UserError, quoted
 from clearfit.tables.conventions import Conventions, sample_of
 from clearfit.tables.dates import has_short_year, parse_dates, parse_serials
+from clearfit.tables.hashing import hash_cells
 from clearfit.tables.labels import encode_labels
 from clearfit.tables.notes import say
 from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers, units_of
@@ -28,6 +29,7 @@ class Column:
     percent: bool = False
     date_order: str = ""
     levels: tuple[str, ...] = ()
+    hash_bits: int | None = None  # A hashed category has no levels, and its codes are buckets.
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def read_columns(table: Table, columns: Iterable[Column], options: ReadOptions) 
 def _read_as(stored: Column, conventions: Conventions) -> Reading:
     table = conventions.table
     cells = table.columns[stored.name]
+    if stored.hash_bits:
+        return Reading(stored, hash_cells(cells, stored.name, stored.hash_bits))
     if stored.kind == "category":
         codes = encode_labels(cells, stored.levels, conventions.options.exact_labels)
         return Reading(stored, codes)

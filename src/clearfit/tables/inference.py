@@ -1,7 +1,7 @@
 """Decide what each column of a training table holds. The target plays no part in this."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 
 import numpy as np
@@ -18,6 +18,7 @@ from clearfit.tables.columns import (
 )
 from clearfit.tables.conventions import Conventions, sample_of
 from clearfit.tables.dates import parse_dates, parse_serials
+from clearfit.tables.hashing import hash_cells
 from clearfit.tables.labels import encode_labels, find_levels
 from clearfit.tables.notes import say
 from clearfit.tables.numbers import has_leading_zero, is_blank, parse_numbers
@@ -29,6 +30,9 @@ _STRAY_SHARE = 0.8
 # With this share, a column that is read as text is reported.
 _SUSPECT_SHARE = 0.3
 _MERGES_SHOWN = 20
+# A column with more distinct values than this is hashed, if hashing is asked for.
+MANY_VALUES = 100
+_FIRST_CELLS = 5000  # These often settle a question about a long column.
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])date($|[\W_]))|[a-z]Date$|日期")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|key|index|row|row_?number|unnamed: 0|"
@@ -37,20 +41,33 @@ _IDENTIFIER_NAME = re.compile(
 )
 
 
-def infer_columns(table: Table, options: ReadOptions, kinds: Mapping[str, str]) -> Readings:
-    """Read every column. `kinds` forces some to be "number", "category" or "ignored"."""
+def infer_columns(
+    table: Table, options: ReadOptions, kinds: Mapping[str, str], predictors: Collection[str] = ()
+) -> Readings:
+    """Read every column. `kinds` forces some to be "number", "category" or "ignored".
+
+    `options.hash_bits` applies to the `predictors` alone.
+    """
     conventions = Conventions(table, options)
-    return Readings.gather(_infer(name, kinds.get(name), conventions) for name in table.columns)
+    bits = dict.fromkeys(predictors, options.hash_bits)
+    return Readings.gather(
+        _infer(name, kinds.get(name), conventions, bits.get(name)) for name in table.columns
+    )
 
 
-def _infer(name: str, kind: str | None, conventions: Conventions) -> Reading:
+def _infer(name: str, kind: str | None, conventions: Conventions, bits: int | None) -> Reading:
+    cells = conventions.table.columns[name]
     if kind == "ignored":
         return _ignored(name, "dropped")
     if kind == "category":
+        if bits and _has_many_values(cells):
+            return _hashed(name, cells, bits)
         return _read_categories(name, conventions)
     if kind == "number":
         return read_numbers(Column(name, "number"), conventions)
-    reading = _guess(name, conventions)
+    reading = _guess(name, conventions, bits)
+    if bits and _is_numbered_code(reading) and _is_worth_hashing(cells):
+        return _hashed(name, cells, bits)
     if reading.column.kind != "ignored" and (reason := _uselessness(reading, conventions.table)):
         return _ignored(name, reason, reading.warnings)
     return reading
@@ -60,11 +77,32 @@ def _ignored(name: str, reason: str, warnings: list[str] | None = None) -> Readi
     return Reading(Column(name, "ignored", reason), np.empty(0), warnings or [])
 
 
-def _guess(name: str, conventions: Conventions) -> Reading:
+def _hashed(name: str, cells: pl.Series, bits: int) -> Reading:
+    return Reading(Column(name, "category", hash_bits=bits), hash_cells(cells, name, bits))
+
+
+def _has_many_values(cells: pl.Series) -> bool:
+    return any(each.n_unique() > MANY_VALUES for each in (cells.head(_FIRST_CELLS), cells))
+
+
+def _is_worth_hashing(cells: pl.Series) -> bool:
+    """If no value comes twice, a model could only learn the rows by heart."""
+    filled = cells.drop_nulls()
+    repeats = (each.n_unique() < len(each) for each in (filled.head(_FIRST_CELLS), filled))
+    return _has_many_values(filled) and any(repeats)
+
+
+def _is_numbered_code(reading: Reading) -> bool:
+    """Whole numbers that are named like an identifier."""
+    is_named = reading.column.kind == "number" and _IDENTIFIER_NAME.search(reading.column.name)
+    return bool(is_named) and not (reading.values % 1 > 0).any()
+
+
+def _guess(name: str, conventions: Conventions, bits: int | None) -> Reading:
     table = conventions.table
     cells = table.columns[name]
     if cells.dtype == pl.Boolean or name in table.nominal:
-        return _read_categories(name, conventions)
+        return _infer(name, "category", conventions, bits)
     if cells.dtype.is_temporal() or _are_numbered_days(name, cells):
         return read_dates(Column(name, "date"), conventions)
     plain = conventions.plain.get(name)
@@ -86,8 +124,12 @@ def _guess(name: str, conventions: Conventions) -> Reading:
     elif dates >= _SUSPECT_SHARE * len(sample):
         days = parse_dates(cells, "dmy").fill_null(parse_dates(cells, "mdy")).to_numpy()
         doubts = [say("column.many_non_dates", cell=table.cite(name, unread_cells(cells, days)))]
-    reason = _too_varied(cells, sample)
-    reading = _ignored(name, reason) if reason else _read_categories(name, conventions)
+    if bits and _is_worth_hashing(cells):
+        reading = _hashed(name, cells, bits)
+    elif reason := _too_varied(cells, sample):
+        reading = _ignored(name, reason)
+    else:
+        reading = _read_categories(name, conventions)
     reading.warnings.extend(doubts)
     return reading
 

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from clearfit.errors import UserError
+
+HASH_BITS = range(1, 25)  # With 24, one copy of the coefficients takes 134 MB.
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -17,3 +21,11 @@ class ReadOptions:
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
     missing: tuple[str, ...] = ()  # More spellings of a missing cell.
     exact_labels: bool = False  # Never merge spellings.
+    hash_bits: int | None = None  # If given, columns of many values share 2^bits terms.
+
+    def __post_init__(self) -> None:
+        if self.hash_bits is not None and self.hash_bits not in HASH_BITS:
+            raise UserError(
+                f"--hash-bits must be from {HASH_BITS[0]} to {HASH_BITS[-1]}, not "
+                f"{self.hash_bits}. Try 18, which gives {2**18:,} terms."
+            )

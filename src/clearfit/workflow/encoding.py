@@ -2,12 +2,13 @@
 
 A number x becomes (x − centre) / scale, with the median in place of a missing value and a 0/1 term
 to say so. A category becomes a 0/1 term for each level but the commonest, which is the reference.
+Hashed columns share one run of terms, after all of those, and each adds 1 to its cell's bucket.
 """
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from clearfit._runtime.pool import cores, map_reduce
 from clearfit.tables import MISSING, UNSEEN, Column
+from clearfit.tables.hashing import missing_bucket
 from clearfit.workflow.rows import mean_and_spread, weighted_median
 
 Values = Mapping[str, np.ndarray]
@@ -108,6 +110,11 @@ class CategoryEncoder:
         terms = tuple(f"{column.name}={name}" for name in names + [_POOLED_LEVEL] * int(pools))
         return cls(column.name, labels[reference], terms, term_of_code)
 
+    @property
+    def knows_missing(self) -> bool:
+        """Whether training had missing cells. If not, they are scored as a new level is."""
+        return self.level_of(self.term_of_code[MISSING - UNSEEN]) == _MISSING_LEVEL
+
     def terms_of(self, codes: np.ndarray) -> np.ndarray:
         """Each row's term, or −1 for the reference."""
         return self.term_of_code[codes - UNSEEN]
@@ -128,34 +135,47 @@ class CategoryEncoder:
             yield terms.clip(min=0), terms != _NO_TERM
 
 
-Encoder = NumberEncoder | CategoryEncoder
+@dataclass(frozen=True)
+class HashedEncoder:
+    """A hashed column. It learns nothing from the rows, and has no terms of its own."""
+
+    name: str
+    bits: int
+    terms: ClassVar[tuple[str, ...]] = ()
+
+    def entries(self, buckets: np.ndarray) -> Iterator[Entries]:
+        if buckets.min(initial=0) == MISSING:
+            buckets = np.where(buckets == MISSING, missing_bucket(self.name, self.bits), buckets)
+        yield buckets, np.broadcast_to(1.0, len(buckets))
+
+
+Encoder = NumberEncoder | CategoryEncoder | HashedEncoder
 
 
 def learn_encoders(
     columns: Sequence[Column], values: Values, weight: Weight = None
 ) -> tuple[Encoder, ...]:
     """One encoder for each column that has values."""
-    return tuple(
-        CategoryEncoder.learn(column, values[column.name], weight)
-        if column.kind == "category"
-        else NumberEncoder.learn(column.name, values[column.name], weight)
-        for column in columns
-        if column.name in values
-    )
+    return tuple(_learn(each, values[each.name], weight) for each in columns if each.name in values)
+
+
+def _learn(column: Column, values: np.ndarray, weight: Weight) -> Encoder:
+    if column.hash_bits:
+        return HashedEncoder(column.name, column.hash_bits)
+    if column.kind == "category":
+        return CategoryEncoder.learn(column, values, weight)
+    return NumberEncoder.learn(column.name, values, weight)
 
 
 def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | sparse.csr_array:
     """The rows as a model sees them: (rows, terms), sparse if a dense matrix would be wasteful."""
-    rows = len(values[encoders[0].name])
-    starts = _starts(encoders)
-    entries = [
-        (start + term, value)
-        for encoder, start in zip(encoders, starts, strict=False)
-        for term, value in encoder.entries(values[encoder.name])
-    ]
-    width = starts[-1]
-    if rows * width > _SPARSE_CELLS and len(entries) < _SPARSE_DENSITY * width:
-        return _sparse_matrix(entries, rows, width)
+    rows, width = len(values[encoders[0].name]), hashed_span(encoders).stop
+    entries, hashed = list[Entries](), list[Entries]()
+    for encoder, start in zip(encoders, starts_of(encoders), strict=True):
+        found = [(start + term, value) for term, value in encoder.entries(values[encoder.name])]
+        (hashed if isinstance(encoder, HashedEncoder) else entries).extend(found)
+    if hashed or (rows * width > _SPARSE_CELLS and len(entries) < _SPARSE_DENSITY * width):
+        return _sparse_matrix(entries, hashed, rows, width)
     return _dense_matrix(entries, rows, width)
 
 
@@ -179,13 +199,24 @@ def _dense_matrix(entries: list[Entries], rows: int, width: int) -> np.ndarray:
     return matrix
 
 
-def _sparse_matrix(entries: list[Entries], rows: int, width: int) -> sparse.csr_array:
-    index = np.int32 if rows * len(entries) < 2**31 else np.int64
-    data = np.array([value for _, value in entries], dtype=np.float64).T.ravel()
-    terms = np.array([np.broadcast_to(term, rows) for term, _ in entries], dtype=index).T.ravel()
-    starts = np.arange(rows + 1, dtype=index) * len(entries)
-    matrix = sparse.csr_array((data, terms, starts), shape=(rows, width))
+def _sparse_matrix(
+    entries: list[Entries], hashed: list[Entries], rows: int, width: int
+) -> sparse.csr_array:
+    """In canonical form: each row's terms ascend, and buckets that collide are added up."""
+    count = len(entries) + len(hashed)
+    index = np.int32 if rows * count < 2**31 else np.int64
+    data, terms = np.ones((rows, count)), np.empty((rows, count), index)
+    columns = [np.broadcast_to(term, rows) for term, _ in entries + hashed]
+    for start in range(0, rows, _ROWS_AT_A_TIME):
+        part = slice(start, start + _ROWS_AT_A_TIME)
+        terms[part] = np.array([column[part] for column in columns]).T
+        data[part, : len(entries)] = np.array([value[part] for _, value in entries]).T
+        terms[part, len(entries) :].sort()  # Their values are all 1, and so need not follow.
+    starts = np.arange(rows + 1, dtype=index) * count
+    matrix = sparse.csr_array((data.ravel(), terms.ravel(), starts), shape=(rows, width))
     matrix.eliminate_zeros()
+    matrix.has_sorted_indices = True
+    matrix.sum_duplicates()
     return matrix
 
 
@@ -207,8 +238,8 @@ def about_medians(encoders: Sequence[Encoder], design: Any) -> Any:
 
 
 def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:
-    """For each term, what was subtracted from it and what it was then divided by."""
-    count = _starts(encoders)[-1]
+    """For each term that is not hashed, what was subtracted from it and what it was then divided by."""
+    count = hashed_span(encoders).start
     centres, scales = np.zeros(count), np.ones(count)
     for at, number in number_terms(encoders).items():
         centres[at], scales[at] = number.centre, number.scale
@@ -217,13 +248,22 @@ def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndar
 
 def number_terms(encoders: Sequence[Encoder]) -> dict[int, NumberEncoder]:
     """The columns of the design that hold a standardised number, with their encoders."""
-    pairs = zip(_starts(encoders), encoders, strict=False)
+    pairs = zip(starts_of(encoders), encoders, strict=True)
     return {start: each for start, each in pairs if isinstance(each, NumberEncoder)}
 
 
-def _starts(encoders: Sequence[Encoder]) -> list[int]:
-    """Where each encoder's terms begin, and then the design's width."""
-    return np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
+def starts_of(encoders: Sequence[Encoder]) -> list[int]:
+    """The column of the design from which each encoder counts its entries."""
+    *starts, shared = np.cumsum([0, *(len(encoder.terms) for encoder in encoders)]).tolist()
+    pairs = zip(encoders, starts, strict=True)
+    return [shared if isinstance(each, HashedEncoder) else start for each, start in pairs]
+
+
+def hashed_span(encoders: Sequence[Encoder]) -> slice:
+    """The columns of the design that hashed columns share. It stops at the design's width."""
+    start = sum(len(each.terms) for each in encoders)
+    size = max((2**each.bits for each in encoders if isinstance(each, HashedEncoder)), default=0)
+    return slice(start, start + size)
 
 
 def row_keys(values: Values) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.base import is_regressor
 from clearfit._text import count_of
 from clearfit.errors import UserError, quoted
 from clearfit.tables import (
+    MISSING,
     UNSEEN,
     Column,
     Readings,
@@ -22,16 +24,37 @@ from clearfit.tables import (
     from_frame,
     read_columns,
 )
+from clearfit.tables.options import HASH_BITS
 from clearfit.workflow.encoding import (
     CategoryEncoder,
     Encoder,
+    HashedEncoder,
     Values,
     centres_and_scales,
+    hashed_span,
     number_terms,
 )
 from clearfit.workflow.families import Family, family_of
 from clearfit.workflow.products import Products
 from clearfit.workflow.wording import say
+
+
+class _HashedTerms(Sequence[str]):
+    """Names, with buckets in their midst. Those may be millions, so each is named on demand."""
+
+    def __init__(self, names: list[str], hashed: slice) -> None:
+        self._names, self._hashed = names, range(hashed.start, hashed.stop)
+
+    def __len__(self) -> int:
+        return len(self._names) + len(self._hashed)
+
+    def __getitem__(self, index: Any) -> Any:
+        at, hashed = range(len(self))[index], self._hashed
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        if at in hashed:
+            return f"(bucket {at - hashed.start})"
+        return self._names[at if at < hashed.start else at - len(hashed)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +98,19 @@ class TableModel:
         return {e.name: e.reference for e in self.encoders if isinstance(e, CategoryEncoder)}
 
     @property
-    def terms(self) -> list[str]:
-        """A distinct name for each column of the design, none of which is "intercept"."""
+    def hashed(self) -> list[str]:
+        """The columns that are hashed."""
+        return [each.name for each in self.encoders if isinstance(each, HashedEncoder)]
+
+    @property
+    def terms(self) -> Sequence[str]:
+        """A name for each column of the design."""
+        names = self.named_terms
+        return _HashedTerms(names, hashed_span(self.encoders)) if self.hashed else names
+
+    @property
+    def named_terms(self) -> list[str]:
+        """A distinct name for each term but the hashed ones. None of them is "intercept"."""
         names = [term for encoder in self.encoders for term in encoder.terms]
         products = self.products.terms if self.products else []
         return distinct_names(["intercept", *names, *products])[1:]
@@ -132,7 +166,7 @@ class TableModel:
         surprises = [
             warning
             for encoder in self.encoders
-            if (warning := _surprise(encoder, readings.values[encoder.name], aligned))
+            for warning in _surprises(encoder, readings.values[encoder.name], aligned)
         ]
         return replace(readings, warnings=readings.warnings + surprises)
 
@@ -165,13 +199,18 @@ class TableModel:
         weights = np.column_stack([self.estimator.intercept_, np.atleast_2d(self.estimator.coef_)])
         return 0.0 - weights if self.positive in self.labels[:1] else weights  # Never −0.
 
+    def named_coefficients(self) -> np.ndarray:
+        """The same without the hashed terms, which mean nothing to a reader."""
+        hashed = hashed_span(self.encoders)
+        return np.delete(self.standard_coefficients(), slice(1 + hashed.start, 1 + hashed.stop), 1)
+
     def coefficients(self) -> dict[str, np.ndarray]:
-        """Term → its coefficient in the file's units: one, or one for each of many classes."""
+        """Named term → its coefficient in the file's units: one, or one for each class."""
         if not self.family.has_coefficients:
             return {}
         centres, scales = centres_and_scales(self.encoders)
         intercept, weights, of_products = np.split(
-            self.standard_coefficients().T, [1, 1 + len(scales)]
+            self.named_coefficients().T, [1, 1 + len(scales)]
         )
         slopes = weights / scales[:, None]
         intercept = intercept - centres @ slopes
@@ -180,13 +219,16 @@ class TableModel:
             intercept += constant
             slopes[list(number_terms(self.encoders))] += of_factors
         rows = np.vstack([intercept, slopes, of_products])
-        return dict(zip(["intercept", *self.terms], rows, strict=True))
+        return dict(zip(["intercept", *self.named_terms], rows, strict=True))
 
     def is_consistent(self) -> bool:
         """Whether the parts fit together, as those of a loaded file must."""
         columns = {column.name: column for column in self.columns}
         return (
-            len(self.labels) == len(getattr(self.estimator, "classes_", ()))
+            all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
+            and len({column.hash_bits for column in self.columns} - {None}) <= 1
+            and (self.family.has_coefficients or not self.hashed)
+            and len(self.labels) == len(getattr(self.estimator, "classes_", ()))
             and self.is_regression == is_regressor(self.estimator)
             and self.family.width(self) == self.estimator.n_features_in_
             and self._has_one_output()
@@ -195,7 +237,6 @@ class TableModel:
             and (self.calibration is None or 0 < self.calibration < np.inf)
             and (self.threshold is None or (self.positive in self.labels and len(self.labels) == 2))
             and (self.threshold is None or 0 <= self.threshold <= 1)
-            and all(_suits(encoder, columns[encoder.name]) for encoder in self.encoders)
             and (self.products is None or self.products.is_consistent(self.encoders))
         )
 
@@ -206,6 +247,10 @@ class TableModel:
 
 
 def _suits(encoder: Encoder, column: Column) -> bool:
+    if isinstance(encoder, HashedEncoder):
+        return column.hash_bits == encoder.bits and encoder.bits in HASH_BITS
+    if column.hash_bits is not None:
+        return False
     if not isinstance(encoder, CategoryEncoder):
         return column.kind in ("number", "date") and encoder.scale > 0
     return (
@@ -215,17 +260,23 @@ def _suits(encoder: Encoder, column: Column) -> bool:
     )
 
 
-def _surprise(encoder: Encoder, values: np.ndarray, table: Table) -> str | None:
-    """A warning about cells of a sort that training never met."""
-    if isinstance(encoder, CategoryEncoder):
-        if not (new := values == UNSEEN).any():
-            return None
+def _surprises(encoder: Encoder, values: np.ndarray, table: Table) -> Iterator[str]:
+    """Warnings about cells of a sort that training never met."""
+
+    def warn(key: str, where: np.ndarray, **details: str) -> Iterator[str]:
+        if where.any():
+            rows, place = count_of(where.sum(), "row"), table.place(int(where.argmax()))
+            details |= {"cell": table.cite(encoder.name, where), "place": place}
+            yield say(f"surprise.{key}", name=quoted(encoder.name), rows=rows, **details)
+
+    if isinstance(encoder, HashedEncoder):  # It keeps no record of what training met.
+        if values.max(initial=MISSING) == MISSING:
+            yield from warn("emptied", values == MISSING)
+    elif isinstance(encoder, CategoryEncoder):
         level = encoder.level_of(encoder.term_of_code[0])
         like = quoted(level) if level == encoder.reference else say("surprise.rare")
-        key, details = "level", {"cell": table.cite(encoder.name, new), "like": like}
-    else:
-        if encoder.flags_missing or not (new := np.isnan(values)).any():
-            return None
-        key, details = "missing", {"place": table.place(int(new.argmax()))}
-    rows = count_of(new.sum(), "row")
-    return say(f"surprise.{key}", name=quoted(encoder.name), rows=rows, **details)
+        yield from warn("level", values == UNSEEN, like=like)
+        if not encoder.knows_missing:
+            yield from warn("no_level", values == MISSING, like=like)
+    elif not encoder.flags_missing:
+        yield from warn("missing", np.isnan(values))

@@ -8,6 +8,7 @@ import numpy as np
 from clearfit._text import count_of, list_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
+from clearfit.tables.inference import MANY_VALUES
 from clearfit.workflow.counts import opened_out
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family, make_recipe
@@ -84,7 +85,7 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     kind = "number" if recipe.regression else "category"
     if kinds.setdefault(target, kind) != kind:
         raise _clash(target, "is the target")
-    readings = infer_columns(kept, reading, kinds)
+    readings = infer_columns(kept, reading, kinds, kept.columns.keys() - {target})
     used, left_out = labelled_rows(kept, target, readings.values[target])
     values = dict(readings.values) if len(used) == len(kept) else take(readings.values, used)
     group, of_groups = read_groups(kept, roles.get("group"), used, reading)
@@ -96,7 +97,7 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     _check(kept, blank, values, rows, recipe)
     blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
     warnings = of_weights + left_out + readings.warnings + of_groups + of_times
-    warnings += _set_aside(columns)
+    warnings += _set_aside(columns) + _about_hashing(columns, reading.hash_bits)
     if cases := opened_out(values, rows):
         warnings.append(say("rows.counts", rows=count_of(len(rows), "row"), total=rows.total))
     return Prepared(
@@ -120,6 +121,7 @@ def lone_labels(model: TableModel, y: np.ndarray) -> list[str]:
 
 def _check(table: Table, blank: TableModel, values: Values, rows: Rows, recipe: Family) -> None:
     check_target(table, blank.target_column, rows.y, recipe)
+    recipe.check_columns(blank.columns)
     if not values:
         set_aside = " ".join(_set_aside(blank.columns))
         raise UserError(f"{table.name} has no column to predict from. {set_aside}")
@@ -165,6 +167,14 @@ def _find_all(table: Table, entry: str) -> list[str]:
     """The columns in "a,b,c", unless that is itself a column's name."""
     parts = [entry] if entry in table.columns else entry.replace("，", ",").split(",")
     return [table.find(part.strip()) for part in parts]
+
+
+def _about_hashing(columns: tuple[Column, ...], bits: int | None) -> list[str]:
+    if bits is None:
+        return []
+    if names := [column.name for column in columns if column.hash_bits]:
+        return [say("hashed.columns", count=2**bits, names=list_of(names, 12))]
+    return [say("hashed.none", count=MANY_VALUES)]
 
 
 def _set_aside(columns: tuple[Column, ...]) -> list[str]:

@@ -31,6 +31,11 @@ def to_sql(
             f"A {model.family.name} model cannot be exported. Fit with --model {able}, "
             "or use clearfit predict."
         )
+    if model.hashed:
+        raise UserError(
+            f"SQL cannot hash {listed(model.hashed)} as this model does. "
+            "Use clearfit predict, or fit without --hash-bits."
+        )
     _check_names(model)
     source = ".".join(name(part) for part in (schema, table) if part is not None)
     query = Query(f"{source} AS t", Names([table, "t"]), Names(CONSTANTS))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from clearfit.errors import UserError
 from clearfit.tables import Column
 from clearfit.workflow.encoding import Encoder, Values, Weight, design_matrix, learn_encoders
 from clearfit.workflow.families.wording import say
@@ -74,6 +75,14 @@ class Family(ABC):
     def check_target(self, where: str, target: Column) -> None:  # noqa: B027
         """Refuse a target that the options rule out."""
 
+    def check_columns(self, columns: tuple[Column, ...]) -> None:
+        """Refuse predictors that this recipe cannot use."""
+        if not self.has_coefficients and any(column.hash_bits for column in columns):
+            raise UserError(
+                f"--model {self.name} cannot use hashed columns. "
+                "Leave --hash-bits out, or use --model logistic, linear or linear-svm."
+            )
+
     def seconds(self, work: "Workload", share: float, queries: int) -> float:
         """Roughly, to tune and fit on a share of the rows and then predict. 0 if never slow."""
         return 0.0
@@ -82,6 +91,7 @@ class Family(ABC):
         self, columns: tuple[Column, ...], values: Values, weight: Weight
     ) -> tuple[Encoder, ...]:
         """The preparation, learned from training rows."""
+        self.check_columns(columns)
         return learn_encoders(columns, values, weight)
 
     @classmethod

@@ -25,9 +25,9 @@ class Effect(NamedTuple):
 def largest_effects(result: "FitResult", count: int) -> list[Effect]:
     """The terms that move a score most, each with the class that it moves most."""
     model = result.model
-    sizes = model.standard_coefficients()[:, 1:]
+    sizes = model.named_coefficients()[:, 1:]
     slopes = np.array(list(model.coefficients().values())[1:]).T
-    terms, labels = model.terms, list(model.labels) if len(sizes) > 1 else [""]
+    terms, labels = model.named_terms, list(model.labels) if len(sizes) > 1 else [""]
     if lone := lone_classes(result):
         kept = [label not in lone for label in labels]
         labels = [label for label in labels if label not in lone]

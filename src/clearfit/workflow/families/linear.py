@@ -40,6 +40,13 @@ class _Regression(Family):
                 "--penalty firth is for two. Use --penalty l2."
             )
 
+    def check_columns(self, columns: tuple[Column, ...]) -> None:
+        if not self.penalty.has_strength and any(column.hash_bits for column in columns):
+            raise UserError(
+                f"--penalty {self.penalty.name} cannot fit hashed columns, whose rare values have "
+                "too few rows. Use --penalty l2, or leave --hash-bits out."
+            )
+
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         is_tuned = self.penalty.has_strength and self.penalty.C is None
         to_tune_on = about_medians(model.encoders, design) if is_tuned else design
@@ -110,8 +117,7 @@ class _Regression(Family):
         """How many terms an L1 penalty took out of every score. None without such a penalty."""
         if not self.penalty.l1_ratio:
             return None
-        _, *slopes = model.coefficients().values()
-        return sum(not values.any() for values in slopes)
+        return int((~model.standard_coefficients()[:, 1:].any(axis=0)).sum())
 
 
 class Logistic(_Regression):

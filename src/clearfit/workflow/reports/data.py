@@ -64,7 +64,8 @@ def _column_row(column: Column, values: Values, text: Text) -> list[Any]:
     if column.kind == "ignored":
         details.append(text.template("reasons").get(column.reason, text("reasons.other")))
     elif column.kind == "category":
-        details.append(text("data.levels", count=len(column.levels)))
+        levels = text("data.levels", count=len(column.levels))
+        details.append(text("data.hashed") if column.hash_bits else levels)
         missing = None if cells is None else int((cells < 0).sum())
     elif cells is not None and (missing := int(np.isnan(cells).sum())) < len(cells):
         ends = float(np.nanmin(cells)), float(np.nanmax(cells))

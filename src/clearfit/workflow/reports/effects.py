@@ -7,7 +7,7 @@ import numpy as np
 from clearfit.errors import quoted
 from clearfit.report.document import Block, Table
 from clearfit.report.prose import Text
-from clearfit.workflow.encoding import CategoryEncoder
+from clearfit.workflow.encoding import CategoryEncoder, NumberEncoder
 from clearfit.workflow.families.effects import Effect, largest_effects
 from clearfit.workflow.families.naive_bayes import class_means, widest_gaps
 from clearfit.workflow.fitting import FitResult
@@ -32,8 +32,9 @@ def effects_blocks(result: FitResult, text: Text) -> list[Block]:
 
 def _coefficients(result: FitResult, text: Text) -> list[Block]:
     model, effects = result.model, largest_effects(result, MOST_TERMS)
+    hashed = text.blocks("effects.hashed", count=len(model.hashed)) * bool(model.hashed)
     if not effects:
-        return text.blocks("effects.all_zero")
+        return hashed or text.blocks("effects.all_zero")
     if model.is_regression:
         key, subject = "quantity", model.target
     elif model.positive is None:
@@ -46,7 +47,8 @@ def _coefficients(result: FitResult, text: Text) -> list[Block]:
         *text.blocks(f"effects.{key}.text", subject=quoted(subject)),
         *_example(result, effects, key, subject, text),
         text.table(f"effects.{key}", rows, ".5g"),
-        *cut_note(len(effects), len(model.terms), text),
+        *cut_note(len(effects), len(model.named_terms), text),
+        *hashed,
     ]
     if key != "classes":
         blocks += text.blocks(
@@ -101,11 +103,11 @@ def _steps(model: TableModel, text: Text) -> dict[str, str]:
     for encoder in model.encoders:
         if isinstance(encoder, CategoryEncoder):
             steps += [text("steps.level", reference=encoder.reference)] * len(encoder.terms)
-        else:
+        elif isinstance(encoder, NumberEncoder):
             steps.append(text("steps.day" if encoder.name in dates else "steps.unit"))
             steps += [text("steps.missing")] * encoder.flags_missing
-    steps += [text("steps.unit")] * (len(model.terms) - len(steps))
-    return dict(zip(model.terms, steps, strict=True))
+    steps += [text("steps.unit")] * (len(model.named_terms) - len(steps))
+    return dict(zip(model.named_terms, steps, strict=True))
 
 
 def _means(result: FitResult, text: Text) -> list[Block]:

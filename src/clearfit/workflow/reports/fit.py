@@ -61,6 +61,6 @@ def _data(result: FitResult, text: Text) -> Section:
     if result.missing_cells:
         cells = translated(count_of(result.missing_cells, "cell"), text.lang)
         use += text.blocks("data.gaps", cells=cells)
-    if any(column.kind == "category" for column in predictors):
+    if any(column.levels for column in predictors):
         use += text.blocks("data.pooled")
     return Section(read.title, [*read.blocks, *use])

@@ -58,7 +58,7 @@ def _candidates(result: FitResult, model: TableModel, values: Values) -> list[st
     names = [encoder.name for encoder in model.encoders]
     if len(names) <= MOST_COLUMNS:
         return names
-    if model.family.has_coefficients:
+    if model.family.has_coefficients and not model.hashed:
         owners = [at for at, encoder in enumerate(model.encoders) for _ in encoder.terms]
         squares = (model.standard_coefficients() ** 2).sum(axis=0)[1 : 1 + len(owners)]
         sizes = np.bincount(owners, squares, len(names))
@@ -73,6 +73,8 @@ def _candidates(result: FitResult, model: TableModel, values: Values) -> list[st
 def _affordable_rows(result: FitResult, copies: int) -> int:
     model = result.model
     width, estimator = model.family.width(model), model.estimator
+    if model.hashed:  # A row has few of the terms.
+        width = len(model.named_terms) + len(model.hashed)
     kept = getattr(estimator, "n_samples_fit_", 0) or len(getattr(estimator, "support_", ()))
     by_cells = _CELLS / (width + len(model.labels))
     by_pairs = _PAIRED_CELLS / max(kept * (width + _ROW_OVERHEAD), 1)

@@ -2,7 +2,8 @@
 
 With terms t and their training means m, a score is b + Σ w·t = (b + Σ w·m) + Σ w·(t − m). The first
 part is the baseline: the score of the average training row. Each term of the second goes to the
-column that it came from, and a product goes in equal shares to the columns in it.
+column that it came from, and a product goes in equal shares to the columns in it. A hashed term's
+mean cannot be told apart by column, so it is taken as 0: the part of a value that is new.
 """
 
 import warnings
@@ -14,11 +15,11 @@ import polars as pl
 
 from clearfit.errors import UserError
 from clearfit.tables import ReadOptions, Table, from_frame
-from clearfit.workflow.encoding import Values
+from clearfit.workflow.encoding import Values, hashed_span, starts_of
 from clearfit.workflow.families import FAMILIES
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import checked_count, choices
-from clearfit.workflow.scoring.scores import product_powers, score_weights, spans
+from clearfit.workflow.scoring.scores import product_powers, score_weights
 
 DEFAULT_TOP = 3
 _BLOCK_CELLS = 2_000_000  # Of rows × columns, so that memory does not grow with the table.
@@ -104,8 +105,11 @@ def _contributions(model: TableModel, values: Values, outputs: np.ndarray) -> Co
         weights, explained = weights - weights.mean(axis=0), model.decide(outputs)
     stored = model.term_means
     means = np.append(1, np.zeros(weights.shape[1] - 1) if stored is None else stored)
+    means[1:][hashed_span(model.encoders)] = 0
     amounts = np.empty((len(model.encoders), len(outputs)))
-    for amount, (encoder, span) in zip(amounts, spans(model), strict=True):
+    starts = starts_of(model.encoders)
+    for amount, encoder, start in zip(amounts, model.encoders, starts, strict=True):
+        span = slice(1 + start, 1 + start + len(encoder.terms))
         amount[:] = -(weights[:, span] @ means[span])[explained]
         for term, value in encoder.entries(values[encoder.name]):
             amount += weights[explained, span.start + term] * value
