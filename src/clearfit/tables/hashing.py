@@ -86,7 +86,7 @@ def _find_cells(
             stop = last if has_zero_fraction else end
             while at < stop and _ZERO <= data[at] <= _NINE:
                 at += 1
-            if at == stop:
+            if at == stop and _ZERO <= data[stop - 1] <= _NINE:
                 end = stop
                 while start < end - 1 and data[start] == _ZERO:
                     start += 1

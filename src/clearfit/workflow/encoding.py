@@ -238,7 +238,7 @@ def about_medians(encoders: Sequence[Encoder], design: Any) -> Any:
 
 
 def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:
-    """For each term that is not hashed, what was subtracted from it and what it was then divided by."""
+    """For each unhashed term, what was subtracted from it and what it was then divided by."""
     count = hashed_span(encoders).start
     centres, scales = np.zeros(count), np.ones(count)
     for at, number in number_terms(encoders).items():
