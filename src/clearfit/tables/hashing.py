@@ -10,7 +10,7 @@ detail of this: see docs/model-file.md.
 import numpy as np
 import polars as pl
 
-from clearfit._runtime.jit import frozen, kernel
+from clearfit._runtime.jit import Whole, frozen, kernel
 from clearfit.tables.labels import MISSING
 from clearfit.tables.numbers import NO_VALUE
 
@@ -72,7 +72,7 @@ def _find_cells(
     doubtful: np.ndarray,
 ) -> None:
     """Where the bytes to hash lie, which for 007.0 are those of 7, and what may be missing."""
-    following = 0
+    following: Whole = 0
     for row in range(len(lengths)):
         start, end = following, following + np.int64(lengths[row])
         following = end
@@ -102,7 +102,7 @@ def _murmur(
     for row in range(len(starts)):
         h, length = u32(seed), u32(ends[row] - starts[row])
         for at in range(np.int64(starts[row]), np.int64(ends[row]), 4):
-            left, k = np.int64(ends[row]) - at, u32(0)
+            left, k = int(ends[row]) - at, u32(0)
             for byte in range(4):
                 k = u32(k | u32(data[np.uint64(at + byte)]) << u32(8 * byte))
             k = u32(k & u32((1 << 8 * min(left, 4)) - 1))

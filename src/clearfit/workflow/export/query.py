@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from clearfit.errors import UserError, listed, quoted
 from clearfit.tables.table import match_names
-from clearfit.workflow.encoding import LARGEST_VALUE, CategoryEncoder, Encoder
+from clearfit.workflow.encoding import LARGEST_VALUE, CategoryEncoder, Encoder, NumberEncoder
 from clearfit.workflow.export import dates, levels, numbers
 from clearfit.workflow.export.cells import CONSTANTS
 from clearfit.workflow.export.linear import add_linear
@@ -111,7 +111,7 @@ def _add_reading(
 
 def _is_unread(model: TableModel, encoder: Encoder, x: str) -> str:
     """Numbers so absurd that `predict` would cap them count as unread too."""
-    if isinstance(encoder, CategoryEncoder):
+    if not isinstance(encoder, NumberEncoder):
         return f"{x} IS NULL"
     spread = LARGEST_VALUE ** (1 / model.products.degree) if model.products else LARGEST_VALUE
     reach = min(encoder.scale * spread / 10, _LARGEST_NUMBER)
