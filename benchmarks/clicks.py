@@ -25,6 +25,7 @@ import clearfit
 SIZES = np.geomspace(4, 1_000_000, 24).astype(int)
 ZIPF_EXPONENT, EFFECT_SPREAD, INTERCEPT = 1.1, 0.3, -2.0
 HELD_OUT_ROWS, ROWS_AT_A_TIME, WARM_UP_ROWS = 500_000, 500_000, 20_000
+MOST_SECONDS = 600
 RATES = (0.03, 0.06, 0.125, 0.25, 0.5, 1.0)
 _NAMESPACES = "abcdefghijklmnopqrstuvwx"
 # The package on PyPI has no program of its own. Its workspace runs the same native loop.
@@ -64,7 +65,8 @@ class ClickLog:
 def timed(*arguments):
     """The seconds that a new Python process takes."""
     started = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, timeout=MOST_SECONDS)
     return time.perf_counter() - started
 
 
@@ -109,9 +111,9 @@ def main():
             show(f"Vowpal Wabbit, rate {rate}", *run_vw(folder, args.bits, rate))
             for rate in args.rates
         )
-        ours, _ = (
+        _, ours = (
             show(f"clearfit, {solver}", *run_clearfit(folder, args.bits, flags + given, held))
-            for solver, given in (("sgd", ["--solver", "sgd"]), ("exact", []))
+            for solver, given in (("exact", []), ("sgd", ["--solver", "sgd"]))
         )
     print(
         f"Against the best rate, sgd takes {ours[1] / rival[1]:.2f} times as long, and its loss "

@@ -51,12 +51,11 @@ def _coefficients(result: FitResult, text: Text) -> list[Block]:
         *hashed,
     ]
     if key != "classes":
-        blocks += text.blocks(
-            "effects.intercept", value=float(model.coefficients()["intercept"][0])
-        )
+        intercept = "effects.intercept_only" if hashed else "effects.intercept"
+        blocks += text.blocks(intercept, value=float(model.coefficients()["intercept"][0]))
     if model.products is not None:
         blocks += text.blocks("effects.products")
-    return blocks + text.blocks("effects.penalised") * (result.tuning is not None)
+    return blocks + text.blocks("effects.penalised") * (result.tuning is not None and not hashed)
 
 
 def _figures(effect: Effect, key: str) -> list[Any]:
