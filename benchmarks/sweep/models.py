@@ -1,0 +1,208 @@
+"""Each estimator, scikit-learn's ways to the same model, and how their quality is compared."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+from sklearn.pipeline import make_pipeline
+
+from benchmarks.contenders import INTERCEPT_SCALING, estimator
+
+TOLERANCES = (1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-10)
+ITERATIONS, MAX_ITER, NEWTON_UNKNOWNS = 10, 3000, 1000
+
+
+class Model(NamedTuple):
+    name: str
+    module: str  # In scikit-learn.
+    task: str
+    cost: Callable  # Of a case, in units of the most that is run.
+    options: Callable = lambda case, X: {}  # For both libraries.
+    rivals: Callable = lambda case: [[{}]]  # Series of options, each from loose to tight.
+    objective: Callable | None = None  # Without one, the same settings give the same model.
+    takes_sparse: bool = True
+    takes_weights: bool = True
+
+    def ours(self, case, X):
+        return partial(estimator, f"clearfit.{self.name}", **self.options(case, X))
+
+    def theirs(self, case, X, options):
+        if self.name == "PolynomialRegression":
+            terms = partial(
+                estimator, "sklearn.preprocessing.PolynomialFeatures", include_bias=False
+            )
+            return lambda: make_pipeline(
+                terms(), estimator("sklearn.linear_model.LinearRegression")
+            )
+        path = f"sklearn.{self.module}.{self.name}"
+        return partial(estimator, path, **self.options(case, X) | options)
+
+
+def cells(case):
+    return case.rows * (case.columns + 4)
+
+
+def tightening(**options):
+    return [options | {"tol": tol, "max_iter": MAX_ITER} for tol in TOLERANCES]
+
+
+def logistic_solvers(case):
+    has_newton = case.columns * (case.classes if case.classes > 2 else 1) <= NEWTON_UNKNOWNS
+    solvers = ["newton-cholesky"] * has_newton + ["lbfgs", "newton-cg"]
+    return [tightening(solver=solver) for solver in solvers]
+
+
+def scores_of(model, X, y):
+    coef = np.asarray(model.coef_, np.float64)
+    return X @ coef.T + model.intercept_, model.classes_.searchsorted(y), (coef**2).sum() / 2
+
+
+def logistic(model, case, X, y, weight):
+    scores, codes, penalty = scores_of(model, X, y)
+    scores = np.column_stack([0 * scores, scores]) if case.classes == 2 else scores
+    losses = logsumexp(scores, axis=1) - scores[np.arange(len(y)), codes]
+    return losses @ weight + penalty / case.C
+
+
+def squared_hinge(model, case, X, y, weight):
+    scores, codes, penalty = scores_of(model, X, y)
+    signs = 2.0 * (codes[:, None] == np.arange(case.classes)[-scores.shape[1] :]) - 1
+    return (np.maximum(1 - signs * scores, 0) ** 2).sum(axis=1) @ weight + penalty / case.C
+
+
+def ridge(model, case, X, y, weight):
+    coef = np.asarray(model.coef_, np.float64)
+    return (X @ coef + model.intercept_ - y) ** 2 @ weight + coef @ coef / case.C
+
+
+def first_rows(case, X):
+    return X[: case.classes].toarray() if sparse.issparse(X) else X[: case.classes]
+
+
+def mixture_start(case, X):
+    return {
+        "n_components": case.classes,
+        "weights_init": np.full(case.classes, 1 / case.classes),
+        "means_init": first_rows(case, X),
+        "precisions_init": np.array([np.eye(case.columns) / X.var()] * case.classes),
+        "init_params": "random_from_data",
+        "reg_covar": 1e-3,
+        "max_iter": ITERATIONS,
+        "tol": 0,
+    }
+
+
+def k_means_start(case, X):
+    return {
+        "n_clusters": case.classes,
+        "init": first_rows(case, X),
+        "n_init": 1,
+        "max_iter": ITERATIONS,
+        "tol": 0,
+    }
+
+
+def with_c(case, X):
+    return {"C": case.C}
+
+
+def linear_cost(case):
+    return cells(case) * (case.classes - 1) / 1e7
+
+
+def squares_cost(case):
+    return cells(case) * (100 + min(case.rows, case.columns)) / 3e9
+
+
+def tree_cost(case):
+    return cells(case) / 2e6
+
+
+def neighbours_cost(case):
+    return max(cells(case) * case.rows / 2e10 if case.columns > 5 else 0, cells(case) / 4e6)
+
+
+def neighbours(name, task):
+    threads = [[{}], [{"n_jobs": -1}]]
+    return Model(
+        name, "neighbors", task, neighbours_cost, rivals=lambda _: threads, takes_weights=False
+    )
+
+
+MODELS = [
+    Model(
+        "LogisticRegression",
+        "linear_model",
+        "label",
+        linear_cost,
+        with_c,
+        logistic_solvers,
+        logistic,
+    ),
+    Model(
+        "LogisticRegressionCV",
+        "linear_model",
+        "label",
+        lambda case: 30 * linear_cost(case),
+        lambda *_: {"scoring": "neg_log_loss"},
+    ),
+    Model(
+        "LinearSVC",
+        "svm",
+        "label",
+        lambda case: 3 * linear_cost(case),
+        with_c,
+        lambda _: [
+            tightening(dual=dual, intercept_scaling=INTERCEPT_SCALING) for dual in (False, "auto")
+        ],
+        squared_hinge,
+    ),
+    Model("LinearRegression", "linear_model", "quantity", squares_cost),
+    Model(
+        "Ridge",
+        "linear_model",
+        "quantity",
+        squares_cost,
+        lambda case, _: {"alpha": 1 / case.C},
+        lambda _: [tightening()],
+        ridge,
+    ),
+    Model(
+        "PolynomialRegression",
+        "",
+        "quantity",
+        lambda case: (
+            squares_cost(case._replace(columns=case.columns * (case.columns + 3) // 2))
+            + (case.columns > 60)
+        ),
+        takes_sparse=False,
+        takes_weights=False,
+    ),
+    Model(
+        "GaussianMixture",
+        "mixture",
+        "clusters",
+        lambda case: (
+            (case.rows + 10 * case.columns) * (case.columns + 30) ** 2 * case.classes / 1e9
+        ),
+        mixture_start,
+        takes_sparse=False,
+        takes_weights=False,
+    ),
+    Model("KMeans", "cluster", "clusters", lambda case: cells(case) / 2e7, k_means_start),
+    Model(
+        "GaussianNB",
+        "naive_bayes",
+        "label",
+        lambda case: cells(case) * (case.classes + 10) / 2e8,
+        takes_sparse=False,
+    ),
+    Model("DecisionTreeClassifier", "tree", "label", tree_cost),
+    Model("DecisionTreeRegressor", "tree", "quantity", tree_cost),
+    Model("SVC", "svm", "label", lambda case: case.rows**2 * (case.columns + 100) / 3e9, with_c),
+    neighbours("KNeighborsClassifier", "label"),
+    neighbours("KNeighborsRegressor", "quantity"),
+]
