@@ -227,3 +227,18 @@ def test_what_would_send_a_kernel_out_of_bounds_is_refused():
     model.coef_ = model.coef_[:, :2]
     with pytest.raises(ValueError, match="do not fit X"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_frames_of_numbers_keep_their_names_and_their_checks(library):
+    frame, (X, y) = pytest.importorskip(library).DataFrame, draw(0, columns=2)
+    columns = {"a": X[:, 0].astype(np.float32), "b": (9e15 * X[:, 1]).astype(np.int64) // 2**40}
+    model = LogisticRegression().fit(frame(columns), y)
+    plain = LogisticRegression().fit(np.column_stack(list(columns.values())), y)
+    np.testing.assert_allclose(model.coef_, plain.coef_, rtol=1e-12)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame(dict(reversed(columns.items()))))
+    with pytest.warns(UserWarning, match="feature names"):
+        plain.predict(frame(columns))
+    assert not hasattr(model.fit(X, y), "feature_names_in_")

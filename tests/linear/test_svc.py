@@ -99,3 +99,18 @@ def test_a_class_of_weight_zero_is_never_predicted():
 def test_unsupported_values(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         LinearSVC(**options).fit(*draw(0))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("scale", [1, 1e9])
+def test_wide_rows_reach_the_optimum_of_the_primal_solver(loss, storage, scale):
+    X, y = draw(0, 60, 90)
+    X[:, 0], weight = scale * (X[:, 0] + 5), np.arange(60) % 3
+    chosen, primal = (
+        LinearSVC(loss=loss, C=0.05, solver=solver).fit(storage(X), y, weight)
+        for solver in ("auto", "newton")
+    )
+    assert chosen.converged_
+    assert chosen.history_.loss[-1] == pytest.approx(primal.history_.loss[-1], rel=1e-7)
+    assert scale > 1 or chosen.n_iter_ == 1

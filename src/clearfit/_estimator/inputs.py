@@ -1,6 +1,6 @@
 """Checking X, y and weights.
 
-Plain arrays take a fast path; everything else, and the wording of its errors, is left to
+Plain arrays and frames take a fast path; everything else, and the wording of its errors, is left to
 scikit-learn. X is not searched for NaN here. A model's first pass over X shows that for free, and
 the model then calls `refuse_not_finite`.
 """
@@ -8,11 +8,12 @@ the model then calls `refuse_not_finite`.
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import validate_data
 
+from clearfit._estimator.frames import numbers_and_names
 from clearfit._runtime.pool import cores
 from clearfit.blocks import ScatteredRows
 from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
@@ -40,14 +41,10 @@ def check_X(
         if X.is_sparse and not sparse:
             raise TypeError("Sparse data was passed for X, but dense data is required.")
         return X
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
-    if plain and not hasattr(estimator, "feature_names_in_"):
-        if fitting:
-            estimator.n_features_in_ = X.shape[1]
-        plain = X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1])
+    values, names = (X, None) if type(X) is np.ndarray else numbers_and_names(X)
+    if _is_plain(values, sparse) and _has_columns(estimator, values.shape[1], names, fitting):
+        X = values
     else:
-        plain = False
-    if not plain:
         X = validate_data(
             estimator,
             X,
@@ -66,6 +63,27 @@ def check_X(
         return np.array(X, dtype, order="C")
     with cores(estimator.n_jobs) as threads:
         return c_ordered(X, dtype, threads)
+
+
+def _is_plain(X: Any, sparse: bool) -> bool:
+    if type(X) is np.ndarray:
+        return X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    is_csr = sparse and type(X) in (csr_array, csr_matrix)
+    return is_csr and X.ndim == 2 and X.dtype in FLOATS and min(X.shape) > 0
+
+
+def _has_columns(estimator: Any, count: int, names: list[str] | None, fitting: bool) -> bool:
+    """A fit records them."""
+    if not fitting:
+        known = getattr(estimator, "feature_names_in_", None)
+        is_named_alike = names == (None if known is None else known.tolist())
+        return is_named_alike and count == getattr(estimator, "n_features_in_", count)
+    estimator.n_features_in_ = count
+    if names is None:
+        estimator.__dict__.pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(names, object)
+    return True
 
 
 def canonical(X: Any) -> Any:

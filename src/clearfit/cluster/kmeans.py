@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
-from clearfit._estimator.inputs import check_weights, check_X, refuse_not_finite
+from clearfit._estimator.inputs import canonical, check_weights, check_X, refuse_not_finite
 from clearfit._estimator.scattered import in_parts, is_on_dask, lazy, refuse_in_parts
 from clearfit._runtime.pool import all_succeed
 from clearfit.blocks import Blocks, Rows, ScatteredRows, blocks_of
@@ -31,6 +31,7 @@ from clearfit.cluster.nearest import FIRST, LABEL, measure
 from clearfit.optim import History
 
 RANDOM_STARTS = 10
+FIRST_ROWS = 32
 FILLED_COLUMNS = 32  # Sparse rows this short are quicker as dense ones.
 
 _RULES = {
@@ -217,7 +218,9 @@ class KMeans(
             yield seeding.improved(sample, centres, random).centres
 
     def _checked_centres(self, centres: Any) -> np.ndarray:
-        centres = check_array(centres, dtype=np.float64, input_name="init")
+        is_plain = type(centres) is np.ndarray and centres.dtype.kind == "f"
+        if not (is_plain and np.isfinite(centres).all()):
+            centres = check_array(centres, dtype=np.float64, input_name="init")
         if centres.shape != (needed := (self.n_clusters, self.n_features_in_)):
             raise ValueError(f"The shape of the initial centers {centres.shape} is not {needed}.")
         return centres
@@ -260,9 +263,9 @@ def _near_origin(X: Any) -> tuple[Any, np.ndarray]:
         return replace(X, parts=X.parts.map(_from_origin, origin)), origin
     if X.shape[1] <= FILLED_COLUMNS:
         return X.toarray(), np.zeros(X.shape[1])
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
+    X, rows = canonical(X), min(X.shape[0], FIRST_ROWS)
+    if 2 * np.bincount(X.indices[: X.indptr[rows]]).max(initial=0) < rows:  # No column is full.
+        return X, np.zeros(X.shape[1])
     origin = np.nan_to_num(typical_row(blocks_of(X)), posinf=0, neginf=0)
     return _from_origin(X, origin), origin
 

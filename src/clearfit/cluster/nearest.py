@@ -38,6 +38,7 @@ from clearfit.linear.sparse import row_scores
 
 LABEL, FIRST, SECOND = range(3)  # Of a row's nearest centre; its squared distance; the next one's.
 LEASE = 3
+SLAB = 32  # So many columns of a run stay in the first-level cache for all centres.
 CALL_PRODUCTS = 1 << 29  # Some tens of milliseconds, so that Ctrl-C is answered.
 CANCELLED = 1e-7  # A sparse distance below this share of ‖x‖² has lost too many digits.
 SAFE_MARGIN = 1 - 1e-9  # Of the second distance, against rounding.
@@ -102,15 +103,16 @@ def _dense_distances(X: np.ndarray, count: Any, centres: Centres, scratch: Scrat
             x = load_first(X, (scratch.rows[i], j), d - j) * load_first(centres.extra, j, d - j)
             store(scratch.copies, (i, j), x)
     transpose_rows(scratch.copies, 0, count, scratch.columns)
-    for k in range(len(centres.values)):
-        for soon in range(RUN + k, 2 * RUN, len(centres.values)):
-            for j in range(0, d + LANES - 1, LANES):
-                prefetch_line(X, (scratch.rows[soon], j))
-        squares = zero_square()
-        for j in range(d):
-            apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
-            squares += apart * apart
-        store_run(scratch.tile, (SCORE, k, 0), squares)
+    for first in range(0, d, SLAB):
+        for k in range(len(centres.values)):
+            for soon in range(RUN + k, 2 * RUN, len(centres.values)):
+                for j in range(first, min(first + SLAB, d) + LANES - 1, LANES):
+                    prefetch_line(X, (scratch.rows[soon], j))
+            squares = load_run(scratch.tile, (SCORE, k, 0)) if first else zero_square()
+            for j in range(np.uint64(first), np.uint64(min(first + SLAB, d))):
+                apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
+                squares += apart * apart
+            store_run(scratch.tile, (SCORE, k, 0), squares)
 
 
 @step

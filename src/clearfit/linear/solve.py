@@ -1,5 +1,6 @@
 """From a problem to its minimum: the start, the method and the curvature behind it."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -16,7 +17,7 @@ from clearfit.linear.problem import Problem, Settings, null_model
 from clearfit.linear.standardising import column_moments, standardiser
 from clearfit.linear.stochastic import METHODS as STOCHASTIC
 from clearfit.linear.stochastic import Epochs, Stream
-from clearfit.optim import DivergenceError, Method, Point, Result, Status, wolfe
+from clearfit.optim import DivergenceError, History, Method, Point, Result, Status, wolfe
 from clearfit.optim.driver import Callback
 from clearfit.optim.first_order import stable_rate
 from clearfit.optim.line_search import CG_FLATNESS
@@ -61,6 +62,13 @@ class Solver:
             newton = ProximalNewton(objective)
             method = Method(newton, newton.search, settings.tol)
             return self._descend(objective, self._first_point(objective, warm), [method])
+        if warm is None and problem.loss in (HINGE, SQUARED_HINGE):
+            from clearfit.linear import by_dual
+
+            if by_dual.suits(problem, settings):
+                warm, bound = by_dual.solve(problem, self.objective, settings.tol)
+                if (result := self._if_proved(warm, bound)) is not None:
+                    return result
         stochastic = settings.solver in STOCHASTIC
         by_subgradient = settings.learning_rate is not None or (stochastic and not settings.tol)
         if problem.loss is HINGE and not by_subgradient:
@@ -83,6 +91,18 @@ class Solver:
             if result.fun > max(EXPLODING_GROWTH * self.stream.worst_at_zero, start.value):
                 result = result._replace(status=Status.DIVERGED)
         return self._unless_diverged(result, epochs.safe_rate)
+
+    def _if_proved(self, x: np.ndarray, lower_bound: float) -> Result | None:
+        """One step from the null model to x, if the bound shows that x is the optimum."""
+        start, end = self._checked(self.objective(self._null)), self.objective(x)
+        if not end.value - lower_bound <= self.settings.tol * end.value:
+            return None
+        if self.callback:
+            self.callback(end)
+        seconds = time.perf_counter() - (self.started or time.perf_counter())
+        norms = np.linalg.norm([start.gradient, end.gradient], axis=1)
+        history = History(np.array([start.value, end.value]), np.array([0.0, seconds]), norms)
+        return Result(end, start, Status.CONVERGED, history)
 
     def _deterministic(self, warm: np.ndarray | None) -> Result:
         objective, settings, plan = self.objective, self.settings, self.plan

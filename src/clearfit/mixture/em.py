@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
@@ -35,10 +36,8 @@ def whiteners(spreads: np.ndarray) -> np.ndarray:
     if spreads.ndim == 2:
         return spreads**-0.5
     scales = spreads.diagonal(axis1=1, axis2=2)[:, None, :] ** -0.5
-    return (
-        np.tril(np.linalg.inv(np.linalg.cholesky(spreads * scales * scales.swapaxes(1, 2))))
-        * scales
-    )
+    factors = np.linalg.cholesky(spreads * scales * scales.swapaxes(1, 2))
+    return np.array([lapack.dtrtri(each.T)[0].T for each in factors]) * scales
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from clearfit._estimator.fitting import running
 from clearfit._estimator.inputs import canonical, check_X
 from clearfit._runtime.pool import map_reduce
 from clearfit.neighbors import votes
-from clearfit.neighbors.index import Space, spread
+from clearfit.neighbors.index import Space, require_finite_rows
 from clearfit.neighbors.kd_tree import KdTree
 from clearfit.neighbors.training import Prepared, TrainingRows
 
@@ -135,10 +135,9 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
             X if isinstance(X, np.ndarray) else sparse.csr_matrix(X), y, n_classes, space
         )
         with running(self, X) as threads:
+            require_finite_rows(X, threads)
             if is_narrow:
                 self._training.prepared(threads)
-            else:
-                spread(X, threads)  # Finds a NaN.
         is_general = self.metric == "minkowski"
         self.effective_metric_ = _NAMES.get(p, "minkowski") if is_general else self.metric
         self.effective_metric_params_ = {"p": p} if is_general and p not in _NAMES else {}

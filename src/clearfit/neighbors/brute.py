@@ -15,14 +15,15 @@ from clearfit._runtime.jit import kernel
 from clearfit._runtime.pool import stop_if_abandoned
 from clearfit._runtime.simd import aligned, lowest_bit, run_not_below
 from clearfit._runtime.tiles import RUN
+from clearfit.blocks import MemoryBlocks
 from clearfit.blocks.block import Rows, whole
+from clearfit.blocks.centring import typical_row
 from clearfit.neighbors.metrics import Metric, key_to_point, squared_distance
 from clearfit.neighbors.nearest import Nearest, offer, put_in_order
 
 TILE_POINTS = 512  # With a few hundred queries, the scores stay in the second-level cache.
 SPARSE_TILE_POINTS = 4096
 SCAN_CALL_WORK = 1 << 23
-CENTRING_POINTS = 63
 UNDERFLOW = 1e-30  # More than float32 loses to underflow, as the points span about 1.
 FAR = 1e30  # A row with a larger squared norm could overflow, and passes every screen.
 
@@ -51,7 +52,7 @@ class Screen(NamedTuple):
         if sparse.issparse(points):
             centre, size, error = np.empty(0), SPARSE_TILE_POINTS, 2.0**-52
         else:
-            centre = np.median(points[:CENTRING_POINTS], axis=0)
+            centre = typical_row(MemoryBlocks(points))
             size, error = TILE_POINTS, 2.0**-23
         screen = cls(points, centre, [], 1 - (d + 8) * error)
         if sparse.issparse(points):  # Each transposed tile has an index as long as a row.

@@ -16,16 +16,17 @@ from clearfit._runtime.jit import frozen, kernel
 from clearfit._runtime.pool import for_each, map_reduce
 from clearfit._runtime.simd import (
     LANES,
-    absolute,
     aligned,
-    lane,
+    column_totals,
     load_first,
+    load_run,
     prefetch_line,
-    splat,
     store_first,
     total,
     where,
+    zero_square,
 )
+from clearfit._runtime.tiles import RUN
 from clearfit.blocks.centring import dense_if_full, power_of_two_near
 from clearfit.blocks.distinct import Distinct, distinct_rows
 from clearfit.blocks.memory import spans
@@ -98,9 +99,9 @@ class Space:
 
 
 def build_index(X: Any, space: Space, threads: int) -> Index:
-    X, largest = dense_if_full(X, DENSE_BYTES), spread(X, threads)
+    X = dense_if_full(X, DENSE_BYTES)
     X = _unit_rows(X, 0) if space.is_cosine else X
-    scale = 1.0 if space.is_cosine else power_of_two_near(_typical_spread(X) or largest)
+    scale = 1.0 if space.is_cosine else power_of_two_near(_typical_spread(X))
     groups, metric = distinct_rows(X, threads), metric_of(space.p)
     points = _points(X, groups.firsts, scale, threads)
     searcher = _searcher(points, space, metric, threads)
@@ -108,21 +109,12 @@ def build_index(X: Any, space: Space, threads: int) -> Index:
     return Index(groups, searcher, metric, scale, space.is_cosine)
 
 
-def spread(X: Any, threads: int) -> float:
-    """The largest difference from the first row, or from zero if X is sparse.
-
-    A value that is not finite is a FloatingPointError.
-    """
+def require_finite_rows(X: Any, threads: int) -> None:
+    """`require_finite` on every core."""
     if sparse.issparse(X):
-        largest = np.maximum(X.data.max(initial=0), -X.data.min(initial=0))
-    else:
-        rows = frozen(X)
-        largest = map_reduce(
-            lambda at: _spread(rows[at], rows[0]), spans(X, 1), np.maximum, threads
-        )
-    if not np.isfinite(largest):
+        require_finite(X)
+    elif not map_reduce(lambda at: _is_finite(frozen(X[at]).ravel()), spans(X, 1), min, threads):
         raise FloatingPointError
-    return float(largest)
 
 
 def _typical_spread(X: Any) -> float:
@@ -132,7 +124,9 @@ def _typical_spread(X: Any) -> float:
     else:
         sizes = abs(np.diff(X[:: len(X) // SPACED_ROWS + 1], axis=0)).max(axis=1)
     sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-    return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
+    if len(sizes):
+        return float(sizes[(len(sizes) - 1) // 2])
+    return min(float(abs(X if sparse.issparse(X) else X - X[0]).max()), LARGEST)
 
 
 def _searcher(points: Any, space: Space, metric: Metric, threads: int) -> Searcher:
@@ -206,16 +200,12 @@ def _take(X: np.ndarray, rows: np.ndarray, scale: float, points: np.ndarray) -> 
 
 
 @kernel
-def _spread(X: np.ndarray, first: np.ndarray) -> float:
-    largest, poison = splat(0.0), splat(0.0)
-    for i in range(len(X)):
-        row_largest, row_sum = splat(0.0), splat(0.0)
-        for j in range(0, len(first), LANES):
-            count = len(first) - j
-            size = absolute(load_first(X, (i, j), count) - load_first(first, j, count))
-            row_largest, row_sum = where(size > row_largest, size, row_largest), row_sum + size
-        largest, poison = where(row_largest > largest, row_largest, largest), poison + row_sum * 0.0
-    result = total(poison)  # NaN if any value was not finite.
-    for i in range(LANES):
-        result = lane(largest, i) if lane(largest, i) > result else result
-    return result
+def _is_finite(values: np.ndarray) -> bool:
+    """Zero times anything else is NaN."""
+    sums, whole_runs = zero_square(), len(values) // RUN * RUN
+    for i in range(0, whole_runs, RUN):
+        sums += load_run(values, i) * 0.0
+    rest = total(column_totals(sums))
+    for i in range(whole_runs, len(values)):
+        rest += values[i] * 0.0
+    return rest == 0

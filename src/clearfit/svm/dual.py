@@ -114,7 +114,9 @@ def solve(run: Run, numbers: np.ndarray, bounds: np.ndarray) -> Solution:
         _refresh(run, rows, y)  # The running pulls may have drifted.
         if _violation(*rows.extremes()) > 2 * run.settings.tol:
             run.status = Status.STALLED
-    return Solution(beta, _intercept(rows), run.status or Status.CONVERGED, run.steps, run.trail)
+    return Solution(
+        beta, smo.intercept_of(*rows[1:]), run.status or Status.CONVERGED, run.steps, run.trail
+    )
 
 
 def _refresh(run: Run, rows: Rows, y: np.ndarray) -> None:
@@ -133,13 +135,6 @@ def _violation(rising: np.ndarray, falling: np.ndarray) -> float:
     if math.isnan(violation := rising.max() - falling.min()):
         raise FloatingPointError
     return violation
-
-
-def _intercept(rows: Rows) -> float:
-    if len(free := rows.pull[rows.is_free]):
-        return float(free.sum() / len(free))
-    rising, falling = rows.extremes()
-    return float(rising.max() + falling.min()) / 2
 
 
 def _improve(run: Run, rows: Rows, tol: float) -> None:

@@ -91,3 +91,17 @@ def take_steps(ws: WorkingSet, tol: float, max_steps: int) -> tuple[int, float]:
         amount = min((highest - ws.pull[j]) / bend, room(ws, i, 1.0), room(ws, j, -1.0))
         move(ws, i, amount)
         move(ws, j, -amount)
+
+
+@kernel
+def intercept_of(beta: np.ndarray, pull: np.ndarray, low: np.ndarray, high: np.ndarray) -> float:
+    """The mean pull of the free rows, or else the middle of what the others allow."""
+    summed, count, highest, lowest = 0.0, 0, -np.inf, np.inf
+    for i in range(len(beta)):
+        if low[i] < beta[i] < high[i]:
+            summed, count = summed + pull[i], count + 1
+        elif beta[i] < high[i]:
+            highest = max(highest, pull[i])
+        elif beta[i] > low[i]:
+            lowest = min(lowest, pull[i])
+    return summed / count if count else (highest + lowest) / 2

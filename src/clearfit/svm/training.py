@@ -13,7 +13,7 @@ from clearfit.blocks.centring import dense_if_full, shifted
 from clearfit.blocks.distinct import distinct_rows
 from clearfit.blocks.memory import HANDOFF_WORK
 from clearfit.optim import History, Status
-from clearfit.svm import dual, pairs, scales
+from clearfit.svm import dual, pairs, scales, small
 from clearfit.svm.centres import Centres, origin_for
 from clearfit.svm.gram import VALUE_WORK, Given, Gram, tile_rows_for
 from clearfit.svm.kernels import KINDS, LINEAR, Kernel
@@ -129,10 +129,17 @@ def _with_built_in(
 def _solve(problem: Problem, gram: Gram, report: Report | None) -> Answer:
     variables, listener = problem.variables, _Listener(report)
     solver = pairs.Solver(gram, problem.settings, listener.should_stop)
+    solved = (
+        {}
+        if report
+        else small.solve_pairs(gram, variables.starts, problem.bounds, problem.settings)
+    )
 
     def solve_pair(first: int, second: int) -> tuple[dual.Solution, tuple[float, float]]:
+        if (solution := solved.get((first, second))) and problem.copies is None:
+            return solution, (0.0, 0.0)
         at, y = variables.of_pair(first, second)
-        solution = solver.solve(at, y * problem.bounds[at])
+        solution = solution or solver.solve(at, y * problem.bounds[at])
         if problem.copies is None:
             return solution, (0.0, 0.0)
         from clearfit.svm.calibration import fit_sigmoid
@@ -140,7 +147,7 @@ def _solve(problem: Problem, gram: Gram, report: Report | None) -> Answer:
         for_folds = solver._replace(should_stop=lambda _: listener.should_stop(0.0))
         return solution, fit_sigmoid(for_folds, at, y * problem.bounds[at], problem.copies[at])
 
-    threads = 1 if report else _side_by_side(variables, gram, problem.settings)
+    threads = 1 if report or solved else _side_by_side(variables, gram, problem.settings)
     answers = pairs.for_each_pair(solve_pair, len(variables.starts) - 1, threads)
     return Answer(*zip(*answers, strict=True))
 

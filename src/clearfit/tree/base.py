@@ -121,7 +121,7 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
             self.categories_ = levels.learn(X, self.categorical_features)
         if self.categories_ is not None:
             return levels.encoded(self, X, self.categories_, fitting=fitting)
-        return canonical(check_X(self, X, fitting=fitting))
+        return canonical(check_X(self, X, fitting=fitting, by_column=True))
 
     def _grow(self, X: Any, values: np.ndarray, weight: np.ndarray | None, width: int) -> None:
         """`values` and `width` are as in `Targets`."""

@@ -68,6 +68,7 @@ class Basis(NamedTuple):
     @classmethod
     def around(cls, terms: Monomials, X: np.ndarray, shifted: bool) -> "Basis":
         """t within ±1, where powers differ most. The scale is a power of two, and so exact."""
+        X = np.asfortranarray(X)  # NumPy is ten times slower down the columns of narrow rows.
         low, high = np.array([X.min(axis=0), X.max(axis=0)], np.float64)
         if not np.isfinite(high - low).all():
             raise FloatingPointError

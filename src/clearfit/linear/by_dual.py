@@ -1,0 +1,78 @@
+"""An SVM with few rows for its columns, solved through its dual, which has an unknown for each row.
+
+The squared hinge's dual is the hinge's with 1/(2C) added to the kernel's diagonal and no upper
+bound. The duality gap then proves the result, or else it serves as a start for the usual solver.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from clearfit.blocks.centring import shifted
+from clearfit.linear.losses import HINGE, SQUARED_HINGE
+from clearfit.linear.objective import LinearObjective
+from clearfit.linear.problem import Problem, Settings
+from clearfit.svm import dual
+from clearfit.svm.centres import Centres
+from clearfit.svm.gram import TILE_ROWS, Gram
+from clearfit.svm.kernels import LINEAR, Kernel
+
+MOST_ROWS = 3000  # The Gram matrix takes 72 MB.
+ROWS_PER_COLUMN, FEW_FOR_HINGE = 2, 600  # The plain hinge is slow in the primal at any width.
+MOST_STEPS_PER_ROW = 200
+UNBOUNDED = 1e100
+
+
+def suits(problem: Problem, settings: Settings) -> bool:
+    n, d = problem.X.shape
+    is_svm = problem.loss in (HINGE, SQUARED_HINGE) and problem.l2 and not problem.l1
+    is_left_to_us = settings.solver == "auto" and not (settings.is_textbook or settings.record_path)
+    most = min(max(ROWS_PER_COLUMN * d, FEW_FOR_HINGE * (problem.loss is HINGE)), MOST_ROWS)
+    return bool(
+        is_svm
+        and is_left_to_us
+        and settings.fit_intercept
+        and settings.tol
+        and settings.max_iter
+        and n <= most
+        and isinstance(problem.y, np.ndarray)
+    )
+
+
+def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.ndarray, float]:
+    """θ, and a lower bound on the objective."""
+    weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
+    used, centre = np.flatnonzero(weight), objective.centre
+    X, C, y = problem.X[used], weight[used] / problem.l2, 2 * problem.y[used] - 1
+    X = (shifted(X, centre) if centre.any() else X) if sparse.issparse(X) else X - centre
+    is_hinge = problem.loss is HINGE
+    ridge = np.zeros(len(C)) if is_hinge else 1 / (2 * C)
+    gram = _Ridged(Centres(Kernel(LINEAR, 0.0, 0.0, 1), X, TILE_ROWS).gram(), ridge)
+    violation = tol / 100  # The hinge's gap is of about this size.
+    limits = dual.Settings(
+        violation, MOST_STEPS_PER_ROW * len(C), MOST_ROWS, False, objective.blocks.threads
+    )
+    bounds = y * (C if is_hinge else UNBOUNDED)
+    beta, intercept, *_ = dual.solve(
+        dual.Run(gram, limits, lambda _: False), np.arange(len(C)), bounds
+    )
+    w = beta @ X
+    bound = beta @ y - (w @ w + ridge @ beta**2) / 2
+    return np.append(w, intercept), bound * problem.l2 / objective.total_weight
+
+
+class _Ridged(Gram):
+    """Only ever asked for all of its rows, in order."""
+
+    def __init__(self, gram: Gram, ridge: np.ndarray) -> None:
+        super().__init__(MOST_ROWS, gram.tile_rows)
+        self._gram, self._ridge = gram, ridge
+
+    def block(self, i: np.ndarray, threads: int) -> np.ndarray:
+        values = self._gram.block(i, threads)
+        values[i, i] += self._ridge
+        return values
+
+    def sums(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray, threads: int) -> np.ndarray:
+        sums = self._gram.sums(coef, i, j, threads)
+        sums[:, i] += coef * self._ridge[i]
+        return sums

@@ -1,0 +1,83 @@
+"""Many small pairs of classes in one kernel call, where Python would cost more than the steps."""
+
+import time
+
+import numpy as np
+
+from clearfit._runtime.jit import kernel
+from clearfit._runtime.simd import LANES, aligned, padded
+from clearfit.optim import Status
+from clearfit.svm import dual
+from clearfit.svm.gram import Gram
+from clearfit.svm.smo import WorkingSet, intercept_of, take_steps
+
+MOST_PAIR_ROWS, STEPS_PER_ROW = 256, 12
+STEPS, GAIN, INTERCEPT, IS_DONE = range(4)
+
+
+def solve_pairs(
+    gram: Gram, starts: np.ndarray, bounds: np.ndarray, settings: dual.Settings
+) -> dict[tuple[int, int], dual.Solution]:
+    """Those pairs that pairwise steps finish soon. None if the classes are few or large."""
+    sizes, count = np.diff(starts), len(starts) - 1
+    most = 2 * int(sizes.max())
+    if (
+        count < 3
+        or most > MOST_PAIR_ROWS
+        or 2 * len(bounds) > settings.most_rows
+        or not sizes.all()
+    ):
+        return {}
+    K = gram.block(np.arange(len(bounds)), settings.threads)
+    if dual.EPSILON * abs(K.diagonal()).max() * bounds.sum() > settings.tol:
+        return {}
+    beta, outcomes = np.zeros((count, len(bounds))), np.zeros((count, count, IS_DONE + 1))
+    room = WorkingSet(aligned(most, padded(most)), *aligned(5, padded(most)))
+    _solve(K, starts, bounds, settings.tol, int(min(settings.max_steps, 1e9)), room, beta, outcomes)
+    now, spans = time.perf_counter(), list(map(slice, starts.tolist(), starts[1:].tolist()))
+    return {
+        (a, b): dual.Solution(
+            np.concatenate([beta[b, spans[a]], beta[a, spans[b]]]),
+            intercept,
+            Status.CONVERGED,
+            int(steps),
+            [(gain, now)],
+        )
+        for a, row in enumerate(outcomes.tolist())
+        for b, (steps, gain, intercept, is_done) in enumerate(row)
+        if is_done
+    }
+
+
+@kernel
+def _solve(
+    K: np.ndarray,
+    starts: np.ndarray,
+    bounds: np.ndarray,
+    tol: float,
+    max_steps: int,
+    room: WorkingSet,
+    beta: np.ndarray,
+    outcomes: np.ndarray,
+) -> None:
+    """beta[k] ← each row's β against class k."""
+    for a in range(len(starts) - 1):
+        for b in range(a + 1, len(starts) - 1):
+            first = starts[a + 1] - starts[a]
+            n = first + starts[b + 1] - starts[b]
+            end = -(-n // LANES) * LANES
+            ws = WorkingSet(room.K, room.diagonal, room.beta[:end], room.pull, room.low, room.high)
+            ws.beta[:] = ws.pull[:end] = ws.low[:end] = ws.high[:end] = 0.0
+            for i in range(n):
+                row, y = (starts[a] + i, 1.0) if i < first else (starts[b] + i - first, -1.0)
+                for j in range(n):
+                    ws.K[i, j] = K[row, starts[a] + j if j < first else starts[b] + j - first]
+                ws.diagonal[i], ws.pull[i] = ws.K[i, i], y
+                ws.low[i], ws.high[i] = min(y * bounds[row], 0.0), max(y * bounds[row], 0.0)
+            steps, violation = take_steps(ws, tol, min(STEPS_PER_ROW * n, max_steps))
+            outcomes[a, b, STEPS], outcomes[a, b, IS_DONE] = steps, violation <= tol
+            outcomes[a, b, INTERCEPT] = intercept_of(ws.beta, ws.pull, ws.low, ws.high)
+            for i in range(n):
+                other, row = (b, starts[a] + i) if i < first else (a, starts[b] + i - first)
+                beta[other, row] = ws.beta[i]
+                outcomes[a, b, GAIN] += (ws.beta[i] * ws.pull[i] + abs(ws.beta[i])) / 2
