@@ -81,7 +81,7 @@ def test_numbers_never_become_categories_silently(cells):
 
 
 def test_mixed_signs_are_reported():
-    assert "different signs" in infer(["12%", "0.15", "9%"])[2]
+    assert "different signs" in infer(["12%", "$15", "9%"])[2]
 
 
 DATE_FORMS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"]

@@ -302,3 +302,14 @@ def test_public_files(name, options, public_file):
     with duckdb.connect() as database:
         imported = database.read_csv(path, names=text.columns).pl()
     check(model, text, "duckdb", stored=imported.filter(pl.first().is_not_null()))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_percentages_and_limits(engine):
+    points = np.arange(5.0, 95, 3)
+    forms = [points, points / 100, [f"{x}%" for x in points]]
+    for first in forms:
+        model = fit(pl.DataFrame({"x": first, "y": points / 7}), C=1)
+        for cells in [*forms, ["<20", ">= 30", "40+", "0", None, "12 %"]]:
+            check(model, pl.DataFrame({"x": cells}), engine)
+    assert run(engine, to_sql(model), pl.DataFrame({"x": [0.45]}))[1] == [(None,)]

@@ -143,7 +143,8 @@ KINDS = {
         lambda model: model.is_consistent(),
     ),
     "Column": Kind(
-        "clearfit.tables:Column", "name kind reason decimal percent date_order levels hash_bits?"
+        "clearfit.tables:Column",
+        "name kind reason decimal percent date_order levels hash_bits? size?",
     ),
     "NumberEncoder": Kind(
         "clearfit.workflow.encoding:NumberEncoder", "name fill centre scale flags_missing"

@@ -13,8 +13,9 @@ from clearfit.tables.dates import has_short_year, parse_dates, parse_serials
 from clearfit.tables.hashing import hash_cells
 from clearfit.tables.labels import encode_labels
 from clearfit.tables.notes import say
-from clearfit.tables.numbers import is_blank, parse_numbers, plain_numbers, units_of
+from clearfit.tables.numbers import BOUND, is_blank, parse_numbers, plain_numbers, units_of
 from clearfit.tables.options import ReadOptions
+from clearfit.tables.percents import factor_of_bare, factor_of_signed, typical_size
 from clearfit.tables.table import Table
 
 
@@ -30,6 +31,7 @@ class Column:
     date_order: str = ""
     levels: tuple[str, ...] = ()
     hash_bits: int | None = None  # A hashed category has no levels, and its codes are buckets.
+    size: float | None = field(default=None, compare=False)  # Of a typical number.
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def _read_as(stored: Column, conventions: Conventions) -> Reading:
             f"{table.name}, column {quoted(stored.name)}: the model needs a {stored.kind}, but "
             f"found {table.cite(stored.name, unread)}. Correct the cell, or leave it blank."
         )
-    if reading.column.percent != stored.percent and cells.count():
+    if stored.size is None and reading.column.percent != stored.percent and cells.count():
         reading.warnings.append(
             say("column.had_percent" if stored.percent else "column.had_no_percent")
         )
@@ -100,18 +102,66 @@ def read_numbers(column: Column, conventions: Conventions) -> Reading:
     decimal = conventions.decimal(column.name, column.decimal)
     doubtful = None if column.decimal else conventions.doubtful_point(column.name)
     plain = conventions.plain.get(column.name)
+    column, signed = replace(column, decimal=decimal), None
     if plain and (decimal == "point" or not plain.has_point):
-        reading, units = Reading(replace(column, decimal=decimal, percent=False), plain.values), []
+        reading, units = Reading(column, plain.values), []
     else:
         values = parse_numbers(cells, decimal)
         units = _units(cells, values)
-        column = replace(column, decimal=decimal, percent="%" in units)
         reading = _reading(column, values, conventions.table)
-    if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
+        if cells.dtype == pl.String:
+            signed = (cells.str.contains("[%％]") & values.is_not_null()).to_numpy()
+            if (bounds := (cells.str.contains(BOUND) & values.is_not_null()).to_numpy()).any():
+                count, cell = (
+                    count_of(bounds.sum(), "cell"),
+                    conventions.table.cite(column.name, bounds),
+                )
+                reading.warnings.append(say("column.bounds", cells=count, cell=cell))
+    reading = _on_one_scale(reading, signed, conventions.table)
+    if len(set(units) - {""}) > 1:
         reading.warnings.append(say("column.signs", signs=list_of(u or "none" for u in units)))
     if doubtful:
         reading.warnings.append(say("column.point", cell=quoted(doubtful)))
     return reading
+
+
+def _on_one_scale(reading: Reading, signed: np.ndarray | None, table: Table) -> Reading:
+    """Bring the cells with a % sign, or those without, to the scale of the model or the rest."""
+    column, values = reading.column, reading.values
+    if signed is None or not signed.any():
+        if column.size is None:
+            return replace(
+                reading, column=replace(column, percent=False, size=typical_size(values))
+            )
+        if not column.percent:
+            return reading
+        signed = np.zeros(len(values), dtype=bool)
+    bare = ~signed & (np.abs(values) > 0)
+    if column.size is None:
+        percent = bool(signed.sum() > bare.sum())
+        size = typical_size(values[signed if percent else bare])
+        column = replace(column, percent=percent, size=size)
+    odd = bare if column.percent else signed
+    if column.size is None or not odd.any():
+        return replace(reading, column=column)
+    factor = (factor_of_bare if column.percent else factor_of_signed)(values[odd], column.size)
+    cell, first = table.cite(column.name, odd), values[odd.argmax()]
+    if factor is None:
+        usual = f"{column.size:g}{'%' * column.percent}"
+        either = (
+            f"{first:g}% or {100 * first:g}%" if column.percent else f"{first:g} or {first / 100:g}"
+        )
+        raise UserError(
+            f"{table.name}, column {quoted(column.name)}: {cell} may mean {either}, where a usual "
+            f"value is {usual}. Write these {'with' if column.percent else 'without'} a % sign."
+        )
+    value = f"{first * factor:g}{'%' * column.percent}"
+    note = say("column.scaled", cells=count_of(odd.sum(), "cell"), cell=cell, value=value)
+    # Rounded, so that 7% is the very number that 0.07 is.
+    scaled = pl.Series(values[odd] * factor).round_sig_figs(15).to_numpy()
+    values = values.copy()
+    values[odd] = scaled
+    return Reading(column, values, [*reading.warnings, note])
 
 
 def read_dates(column: Column, conventions: Conventions) -> Reading:

@@ -17,6 +17,7 @@ from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_
 from clearfit.tables.formats.typed import typed_column
 from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
+from clearfit.tables.respelling import spelled_alike
 from clearfit.tables.table import Table, match_names
 from clearfit.tables.unpacking import unpack
 
@@ -45,7 +46,7 @@ def read_table(source: str, options: ReadOptions, known: Collection[str] = ()) -
     for path in find_files(source):
         tables.append(_read(path.read_bytes(), str(path), options, known))
         known = known or tables[0].columns.keys()
-    return tables[0] if len(tables) == 1 else _stack(source, tables, options.decimal)
+    return tables[0] if len(tables) == 1 else _stack(source, tables, options)
 
 
 def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
@@ -72,15 +73,17 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
     return replace(table, file_type=file_type, encoding=encoding, notes=every_note)
 
 
-def _stack(source: str, tables: list[Table], decimal: str | None) -> Table:
+def _stack(source: str, tables: list[Table], options: ReadOptions) -> Table:
     tables = _with_every_key(tables)
     first = tables[0]
-    pieces = [_columns_like(first, table) for table in tables]
+    tables = [replace(table, columns=_columns_like(first, table)) for table in tables]
+    tables = spelled_alike(tables, options)
     return replace(
         first,
         name=source,
         columns={
-            name: _joined([piece[name] for piece in pieces], decimal) for name in first.columns
+            name: _joined([table.columns[name] for table in tables], options.decimal)
+            for name in first.columns
         },
         lines=np.concatenate([table.lines for table in tables]),
         parts=tuple((table.name, len(table)) for table in tables),

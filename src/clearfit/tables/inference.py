@@ -21,7 +21,7 @@ from clearfit.tables.dates import parse_dates, parse_serials
 from clearfit.tables.hashing import hash_cells
 from clearfit.tables.labels import encode_labels, find_levels
 from clearfit.tables.notes import say
-from clearfit.tables.numbers import has_leading_zero, is_blank, parse_numbers
+from clearfit.tables.numbers import BOUND, has_leading_zero, is_blank, parse_numbers
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.table import Table
 
@@ -30,19 +30,26 @@ _STRAY_SHARE = 0.8
 # With this share, a column that is read as text is reported.
 _SUSPECT_SHARE = 0.3
 _MERGES_SHOWN = 20
+# Among this few values, a word that fills this share of the cells is a level, not a stray.
+_FEW_VALUES, _LEVEL_SHARE = 20, 0.05
 # A column with more distinct values than this is hashed, if hashing is asked for.
 MANY_VALUES = 100
 _FIRST_CELLS = 5000  # These often settle a question about a long column.
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])date($|[\W_]))|[a-z]Date$|日期")
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|key|index|row|row_?number|unnamed: 0|"
-    r"phone|(phone|account|customer|order|serial)[ _]?number)\.?$|^id[\W_])"
+    r"(?i:(^|[\W_])(id|no|nr|key|row|row_?number|(row|record)[ _]?index|unnamed: 0|"
+    r"phone|(phone|account|customer|order|serial)[ _]?number)\.?$|^id[\W_]|^index$)"
     r"|[a-z](ID|Id)$|(编号|序号|学号|工号|账号|单号|卡号|证号|手机号|号码|[^\x00-\x7f](?i:id))$"
 )
 
 
 def infer_columns(
-    table: Table, options: ReadOptions, kinds: Mapping[str, str], predictors: Collection[str] = ()
+    table: Table,
+    options: ReadOptions,
+    kinds: Mapping[str, str],
+    predictors: Collection[str] = (),
+    *,
+    has_target: bool = True,
 ) -> Readings:
     """Read every column. `kinds` forces some to be "number", "category" or "ignored".
 
@@ -50,12 +57,16 @@ def infer_columns(
     """
     conventions = Conventions(table, options)
     bits = dict.fromkeys(predictors, options.hash_bits)
+    is_alone = len(table.columns) - has_target <= 1
     return Readings.gather(
-        _infer(name, kinds.get(name), conventions, bits.get(name)) for name in table.columns
+        _infer(name, kinds.get(name), conventions, bits.get(name), is_alone)
+        for name in table.columns
     )
 
 
-def _infer(name: str, kind: str | None, conventions: Conventions, bits: int | None) -> Reading:
+def _infer(
+    name: str, kind: str | None, conventions: Conventions, bits: int | None, is_alone: bool = False
+) -> Reading:
     cells = conventions.table.columns[name]
     if kind == "ignored":
         return _ignored(name, "dropped")
@@ -68,7 +79,9 @@ def _infer(name: str, kind: str | None, conventions: Conventions, bits: int | No
     reading = _guess(name, conventions, bits)
     if bits and _is_numbered_code(reading) and _is_worth_hashing(cells):
         return _hashed(name, cells, bits)
-    if reading.column.kind != "ignored" and (reason := _uselessness(reading, conventions.table)):
+    if reading.column.kind != "ignored" and (
+        reason := _uselessness(reading, conventions.table, is_alone)
+    ):
         return _ignored(name, reason, reading.warnings)
     return reading
 
@@ -112,7 +125,11 @@ def _guess(name: str, conventions: Conventions, bits: int | None) -> Reading:
     sample = sample.filter(~is_blank(sample))
     numbers, dates = _count_values(sample)
     doubts: list[str] = []
-    if _are_most(numbers, len(sample)):
+    if _are_most(numbers, len(sample)) and (level := _level_among_numbers(sample)):
+        doubts = [
+            say("column.many_words", cell=table.cite(name, cells.eq_missing(level).to_numpy()))
+        ]
+    elif _are_most(numbers, len(sample)):
         if not (padded := _has_leading_zero(cells)).any():
             return read_numbers(Column(name, "number"), conventions)
         doubts = [say("column.leading_zeros", cell=table.cite(name, padded))]
@@ -147,6 +164,21 @@ def _count_values(sample: pl.Series) -> tuple[int, int]:
     if _are_most(numbers, len(sample)) or not spellings.str.contains(r"\d\D+\d|\d{8}").any():
         return numbers, 0  # A date has two runs of digits, or eight digits in one.
     return numbers, most(parse_dates, "dmy", "mdy")
+
+
+def _level_among_numbers(sample: pl.Series) -> str | None:
+    """A cell like 5+ or "many" that recurs among a few numbers, which makes them all levels."""
+    spellings, counts = sample.cast(pl.String).alias("cell").value_counts(sort=True)
+    if len(spellings) > _FEW_VALUES or 2 * len(spellings) > len(sample):
+        return None
+    is_word = (
+        parse_numbers(spellings, "point").fill_null(parse_numbers(spellings, "comma")).is_null()
+    )
+    is_common = counts >= max(5, _LEVEL_SHARE * len(sample))
+    levels = spellings.filter(
+        (is_word & is_common) | (spellings.str.contains(BOUND) & (counts > 1))
+    )
+    return levels[0] if len(levels) else None
 
 
 def _are_numbered_days(name: str, cells: pl.Series) -> bool:
@@ -197,7 +229,7 @@ def _read_categories(name: str, conventions: Conventions) -> Reading:
     return reading
 
 
-def _uselessness(reading: Reading, table: Table) -> str:
+def _uselessness(reading: Reading, table: Table, is_alone: bool) -> str:
     values = reading.values
     absent = values < 0 if reading.column.kind == "category" else np.isnan(values)
     filled = values[~absent] if absent.any() else values
@@ -205,15 +237,20 @@ def _uselessness(reading: Reading, table: Table) -> str:
         return "empty"
     if len(filled) == len(values) and filled.min() == filled.max():
         return "constant"
-    if reading.column.kind == "number" and _is_identifier(reading.column.name, filled, table):
-        return "identifier"
-    return ""
+    if is_alone or reading.column.kind != "number":
+        return ""  # The only predictor is meant as one.
+    return "identifier" if _is_identifier(reading.column.name, filled, table) else ""
 
 
 def _is_identifier(name: str, numbers: np.ndarray, table: Table) -> bool:
     """Whole numbers that are named like an identifier and seldom repeat, or that count the rows."""
-    if len(table.columns) <= 2:
-        return False  # The only predictor is meant as one.
+    # A price index is a quantity. A customer index has each of a run of numbers once.
+    if (
+        name.lower().endswith("index")
+        and len(numbers) >= 30
+        and (np.diff(np.sort(numbers)) == 1).all()
+    ):
+        return True
     # pandas and R write their index first, with no name. Shuffled, it still tells the old order.
     is_index = table.has_header and name == next(iter(table.columns)) == "column_1"
     if (is_index or _IDENTIFIER_NAME.search(name)) and (numbers % 1 == 0).all():

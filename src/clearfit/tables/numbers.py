@@ -15,6 +15,8 @@ NO_NUMBER = NO_VALUE | {"none", "nil", "missing", "-", "--", "–", "—", ".", 
 # Beyond this lie only infinity and programs' stand-ins for it, whose sums overflow.
 _LARGEST = 1e300
 _UNIT = r"(?:US|HK|NT|[RAC])?\p{Sc}|%|元|USD|EUR|GBP|CNY|RMB|CHF|JPY"
+# A limit such as <0.1 or 5+, which is read as its number.
+BOUND = r"^[<>≤≥＜＞][<>=≤≥ ]*|(\d)\+$"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, then the thousands mark.
 
 
@@ -101,6 +103,7 @@ def _parse_decorated(cells: pl.Series, decimal: str) -> pl.Series:
         .str.replace_all("[−–]", "-")
         .str.replace_all(rf"\s*(?:{_UNIT})\s*", " ")
         .str.strip_chars()
+        .str.replace(BOUND, "${1}")
         .str.replace(r"^\(\s*(.*?)\s*\)$|^(.*\d)\s*-$|^-\s+(.*)$", "-${1}${2}${3}")
     )
     gap = f"[{thousands} '’]"

@@ -5,17 +5,21 @@ Every row that is not taken as data is noted.
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from clearfit._text import count_of
 from clearfit.errors import UserError, quoted
-from clearfit.tables.layout import Layout, is_value
+from clearfit.tables.layout import HEAD_ROWS, Layout, is_value
 from clearfit.tables.notes import about_file, say, tally
 from clearfit.tables.table import Table, header_names
+from clearfit.tables.totals import LABEL, find_totals
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计|總計|合計)[:：]?", re.IGNORECASE)
+_TOTAL = re.compile(rf"(?:{LABEL})[:：]?", re.IGNORECASE)
+_CAPTION = re.compile(r":( |$)|：")
+_REMARK = re.compile(r"^\W|:( |$)|[：。]")
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Rows:
 def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, Rows]:
     """The table, and the rows that it kept. The layout's lines count from below `skip` lines."""
     notes = _top_notes(layout, skip, rows.unit)
-    for drop in (_drop_empty, _drop_repeated_headers, _drop_footer):
+    for drop in (_drop_empty, _drop_repeated_headers, _drop_footer, _drop_totals):
         rows, dropped = drop(rows, layout)
         notes += dropped
     if not len(rows.lines):
@@ -122,17 +126,46 @@ def _drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
     return rows.keep(np.arange(len(rows.lines)) < end), [note]
 
 
+def _drop_totals(rows: Rows, _: Layout) -> tuple[Rows, list[str]]:
+    if not len(rows.lines) or not (totals := find_totals(rows.cells)).any():
+        return rows, []
+    count, place = count_of(totals.sum(), "row"), rows.place(totals.argmax())
+    return rows.keep(~totals), [say("layout.totals", rows=count, place=place)]
+
+
 def _is_footer(rows: Rows, at: int) -> bool:
     cells = rows.cells.row(at)
     filled = list(filter(None, cells))
     words = [cell for cell in filled if not is_value(cell)]
-    if len(words) != 1 or len(cells) == 1 or words[0] != filled[0]:
+    if not words or len(cells) == 1:
         return False
+    word, column = words[0], rows.cells.to_series(cells.index(words[0]))
+    if len(words) == 1 and _TOTAL.fullmatch("".join(word.split())):
+        # Late in a full row, "total" may be a category. Then the sums have to tell.
+        is_label = word == filled[0] or len(filled) < len(cells) or not word.isascii()
+        return is_label and (column == word).sum() == 1
+    if word != filled[0] or (len(filled) == len(cells) and not all(map(_CAPTION.search, filled))):
+        return False
+    above = column[max(0, at - HEAD_ROWS) : at].drop_nulls().to_list()
+    is_apart = rows.lines[at] > rows.lines[at - 1] + 1
     if rows.widths[at] == 1:
-        return bool(rows.widths[0] > 1)
+        return bool(rows.widths[0] > 1 and (is_apart or _is_unlike(word, above)))
     # A spreadsheet pads a remark to the table's width, so its wording or a gap must tell.
-    is_apart = rows.lines[at] > rows.lines[at - 1] + 1 and " " in words[0]
-    is_remark = len(filled) == 1 and len(cells) > 2 and (is_apart or re.search(": |：", words[0]))
-    if not (is_remark or _TOTAL.fullmatch(words[0])):
+    if len(cells) == 2 or word in above:
         return False
-    return (rows.cells.to_series(cells.index(words[0])) == words[0]).sum() == 1
+    if len(filled) == 1 and is_apart and " " in word:
+        return True
+    # As in "Made by: Li", "Checked by:", "Wang".
+    captions = all(_CAPTION.search(b) or a.endswith((":", "：")) for a, b in pairwise(filled))
+    is_usual = 2 * sum(bool(_CAPTION.search(cell)) for cell in above) > len(above)
+    return captions and bool(_CAPTION.search(word)) and not is_usual
+
+
+def _is_unlike(word: str, above: list[str]) -> bool:
+    """Whether a lone cell is a remark, and not the start of a short row."""
+    if 2 * sum(map(is_value, above)) >= len(above):
+        return True
+    if _REMARK.search(word) and not any(map(_REMARK.search, above)):
+        return True
+    is_wordier = word.count(" ") > max(cell.count(" ") for cell in above) + 1
+    return is_wordier or len(word) > 2 * max(map(len, above)) + 8

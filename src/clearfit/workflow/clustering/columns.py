@@ -4,14 +4,13 @@ Numbers form them. Categories have no distances, and any rule that gave them som
 cluster of each level; dates mostly say when a row was written. So both only describe the clusters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from clearfit._text import list_of
 from clearfit.errors import UserError
-from clearfit.tables import Column, ReadOptions, Table, distinct_names, infer_columns
+from clearfit.tables import Column, ReadOptions, Table, infer_columns
 from clearfit.workflow.clustering.options import ClusterOptions
 from clearfit.workflow.clustering.wording import say
 from clearfit.workflow.encoding import NumberEncoder, Values
@@ -58,13 +57,10 @@ def choose_columns(table: Table, options: ClusterOptions, reading: ReadOptions) 
 def _read(
     table: Table, options: ClusterOptions, reading: ReadOptions
 ) -> tuple[tuple[Column, ...], Values, list[str]]:
-    """As a fit reads its predictors, so an empty column stands where the target would be."""
+    """As a fit reads its predictors."""
     roles = FitOptions(drop=options.drop, categorical=options.categorical, numeric=options.numeric)
-    target = distinct_names([*table.columns, "target"])[-1]
-    kinds = _forced_kinds(table, target, {}, roles) | {target: "ignored"}
-    blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-    read = infer_columns(replace(table, columns=table.columns | {target: blank}), reading, kinds)
-    return read.columns[:-1], read.values, list(read.warnings)
+    read = infer_columns(table, reading, _forced_kinds(table, "", {}, roles), has_target=False)
+    return read.columns, read.values, list(read.warnings)
 
 
 def _varies(column: np.ndarray) -> bool:

@@ -5,9 +5,12 @@ A database's own CAST will not do: SQLite reads 'abc' as 0 and '1,234' as 1.
 
 from collections.abc import Sequence
 
-from clearfit.tables import Column
+from clearfit.tables import Column, percents
 from clearfit.workflow.export.cells import UNREAD, blanking, is_blank, is_text, replaced, trimmed
-from clearfit.workflow.export.syntax import all_of, case
+from clearfit.workflow.export.syntax import all_of, case, number
+
+# Below this typical size and above 1, bare numbers could be 120% as well as 1.2%.
+_SURELY_NO_FRACTIONS = 3
 
 
 def cell(raw: str, column: Column, missing: Sequence[str]) -> str:
@@ -15,14 +18,46 @@ def cell(raw: str, column: Column, missing: Sequence[str]) -> str:
     bare = f"trim({trimmed(raw)}, s.units)"
     if column.decimal == "comma":
         bare = replaced(bare, ". ", ",.", " ,", "\xa0,", "\u202f,")
+    if column.size is not None and not column.percent:
+        bare = _on_bare_scale(raw, bare, column.size)
     # STRING is text to DuckDB, whose doubles survive that. SQLite's would not, and stay numbers.
     return case([*blanking(raw, missing), (is_text(raw), bare)], f"CAST({raw} AS STRING)")
+
+
+def has_percent(raw: str) -> str:
+    return f"CAST({raw} AS TEXT) GLOB '*[%％]*'"
+
+
+def _on_bare_scale(raw: str, bare: str, size: float) -> str:
+    """The text of a cell that may have a % sign, for a model that learned from bare numbers."""
+    if size >= _SURELY_NO_FRACTIONS:
+        return bare
+    branches = [(f"{raw} IS NULL OR NOT ({has_percent(raw)})", bare)]
+    if percents.are_fractions(size):
+        branches.append((f"{trimmed(raw)} GLOB '*[0-9 ][%％]'", f"{bare} || 'e-2'"))
+    return case(branches, "'unread'")
+
+
+def on_percent_scale(x: str, has_sign: str, size: float) -> str:
+    """As `percents.factor_of_bare`, for a model that learned from percentages."""
+    is_bare = f"NOT {has_sign} AND {x} <> 0 AND {x} <> {UNREAD}"
+    is_small = f"CAST(abs({x}) <= {number(percents.largest_fraction(size))} AS INTEGER)"
+    votes = case([(is_bare, is_small)])
+    share, count = f"avg({votes}) OVER ()", f"count({votes}) OVER ()"
+    is_clear = f"{share} >= {percents.CLEAR_SHARE} AND {count} >= {percents.ENOUGH_CELLS}"
+    branches = [
+        (f"{x} IS NULL OR NOT ({is_bare}) OR {share} < {percents.DOUBTFUL_SHARE}", x),
+        (is_clear, f"100 * {x}"),
+    ]
+    return case(branches, UNREAD)
 
 
 def signed(x: str, _: Column) -> str:
     return case(
         [
             (f"typeof({x}) = 'real'", x),
+            (f"{x} GLOB '[<>≤≥]*'", f"ltrim({x}, '<>=≤≥ ')"),
+            (f"{x} GLOB '[0-9]*+' AND {x} GLOB '*[0-9]+'", f"rtrim({x}, '+')"),
             (f"{x} GLOB '(*)'", f"'-' || trim(substr({x}, 2, length({x}) - 2), units)"),
             (f"{x} GLOB '-*'", f"'-' || ltrim(substr({x}, 2), units)"),
             (f"{x} GLOB '*[0-9]-'", f"'-' || rtrim({x}, '-')"),
@@ -58,7 +93,11 @@ def is_plain(x: str) -> str:
 
 # Each step's title, its comment, and how it rewrites a column.
 REWRITES = (
-    ("signs", "Negative numbers written as (3), -$3 or 3- become -3.", signed),
+    (
+        "signs",
+        "Negative numbers written as (3), -$3 or 3- become -3, and <3 or 3+ become 3.",
+        signed,
+    ),
     ("ungrouped", "Thousands marks go, if they stand between groups of three.", ungrouped),
     ("numbers", f"Text becomes a number: NULL if missing, {UNREAD} if unreadable.", value),
 )

@@ -94,12 +94,19 @@ def _add_reading(
     # Qualified, as SQLite takes a bare name that matches no column for a string.
     cells = {x: _CELLS[c.kind](f"t.{name(c.name)}", c, model.missing) for x, c in used.items()}
     why = "The cells without padding or units. Numbers in text get a decimal point."
+    sizes = {x: c.size for x, c in used.items() if c.percent and c.size}
+    signs = {x: query.names.new(f"{used[x].name} has %") for x in sizes}
+    cells |= {signs[x]: numbers.has_percent(f"t.{name(used[x].name)}") for x in sizes}
     query.step("cells", why, passed | cells, using=f"{spellings} AS s")
     for kind, rewrites in (("number", numbers.REWRITES), ("date", dates.REWRITES)):
         for title, why, rewrite in rewrites:
             new = {x: rewrite(x, column) for x, column in used.items() if column.kind == kind}
             if new := {x: rewritten for x, rewritten in new.items() if rewritten != x}:
                 query.step(title, why, new, using=spellings)
+    if new := {x: numbers.on_percent_scale(x, signs[x], size) for x, size in sizes.items()}:
+        query.step(
+            "percents", "Where the model learned from 45%, a column of 0.45 becomes 45.", new
+        )
     categories = {columns[e.name]: e for e in model.encoders if isinstance(e, CategoryEncoder)}
     if new := {x: levels.level(x, used[x], encoder) for x, encoder in categories.items()}:
         why = (

@@ -1,0 +1,105 @@
+"""Rows that add up the rows above them.
+
+"Total" can be an honest category and 1 + 1 an honest 2, so the less a row says that it is a
+total, the more its numbers have to show it.
+"""
+
+import numpy as np
+import polars as pl
+
+from clearfit.tables.conventions import sample_of
+from clearfit.tables.numbers import decimal_votes, parse_numbers
+
+# Matched without case or spaces.
+LABEL = r"(?:grand|sub-?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|[合总總小共][计計]"
+_LABELLED = rf"(?i)^(?:{LABEL})|(?:{LABEL})[:：]?$"  # Also "East total".
+# A long or wide table is judged by this much of it, unless that shows a total.
+_HEAD, _FOOT, _COLUMNS = 1000, 3, 40
+_ROUNDING = 1e-3  # Relative. A total is often rounded, or adds unrounded numbers.
+# Without a label, fewer terms or a smaller whole sum could agree by chance.
+_LEAST_TERMS, _LEAST_SUM = 5, 20
+
+
+def find_totals(cells: pl.DataFrame) -> np.ndarray:
+    """Which rows are totals or subtotals."""
+    cells = cells[:, :_COLUMNS]
+    if cells.height > _HEAD + _FOOT:
+        numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), cells.tail(_FOOT)]))
+        sizes = np.abs(np.nan_to_num(numbers))
+        stands_out = (sizes[_HEAD:] > 2 * sizes[:_HEAD].max(axis=0)).any()
+        is_new = labelled[_HEAD:].any() and not labelled[:_HEAD].any()
+        if not (stands_out or is_new or _totals(numbers, labelled, gaps).any()):
+            return np.zeros(cells.height, dtype=bool)
+    return _totals(*_read(cells))
+
+
+def _read(cells: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns of numbers, the rows with a label, and those with a blank among the words."""
+    numbers = []
+    labelled, gaps = np.zeros((2, cells.height), dtype=bool)
+    for column, values in zip(cells, cells.cast(pl.Float64, strict=False), strict=True):
+        if values.count() < column.count():
+            words = column.str.replace_all(r"\s", "")
+            labelled |= words.str.contains(_LABELLED).fill_null(False).to_numpy()
+            if 2 * column.str.contains(r"^\P{L}*\d\P{L}*$|\d\s*元$").sum() > column.count():
+                values = parse_numbers(column, decimal_votes(sample_of(column)).winner or "point")
+        if 2 * values.count() > column.count():
+            numbers.append(values.to_numpy())
+        elif column.count():
+            gaps |= column.is_null().to_numpy()
+    matrix = np.column_stack(numbers or [np.zeros(cells.height)])
+    return np.where(np.abs(matrix) < 1e100, matrix, np.nan), labelled, gaps
+
+
+def _totals(numbers: np.ndarray, labelled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    found = _labelled_totals(numbers, labelled)
+    kept = np.flatnonzero(~found)
+    start, span = 0, _HEAD
+    while start < len(kept):  # Each subtotal starts a new sum.
+        block = kept[start : start + span]
+        if (sums := _unlabelled_totals(numbers[block], gaps[block])).any():
+            found[block[sums.argmax()]] = True
+            start, span = start + int(sums.argmax()) + 1, 32
+        elif start + span < len(kept):
+            span *= 8
+        else:
+            break
+    if start:  # A grand total adds the rows of every block.
+        found[~found] = _unlabelled_totals(numbers[~found], gaps[~found])
+    return found
+
+
+def _labelled_totals(numbers: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The labelled rows, if most add up the rows since the last label, or all the rows so far."""
+    if not labelled.any():
+        return labelled.copy()
+    so_far = np.nancumsum(np.where(labelled[:, None], 0, numbers), axis=0)[labelled]
+    rows = numbers[labelled]
+    agrees = _agree(rows, so_far) | _agree(rows, np.diff(so_far, axis=0, prepend=0))
+    adds_up = _mostly(agrees, rows) & (agrees & (rows != 0) & (rows != 1)).any(axis=1)
+    return labelled & (2 * adds_up.sum() > len(rows))
+
+
+def _unlabelled_totals(numbers: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """The rows that add up all those above them, beyond what chance would give."""
+    terms = np.nan_to_num(numbers[:-1])
+    rows = numbers[1:]
+    agrees = _agree(rows, terms.cumsum(axis=0))
+    telling = agrees & ((np.abs(rows) >= _LEAST_SUM) | (rows != np.rint(rows)))
+    if not telling.any():
+        return np.zeros(len(numbers), dtype=bool)
+    count, largest = (terms != 0).cumsum(axis=0), np.maximum.accumulate(np.abs(terms), axis=0)
+    clear = (telling & (count >= _LEAST_TERMS) & (np.abs(rows) > 2 * largest)).any(axis=1)
+    likely = gaps[1:] & ((telling & (count >= 2)).sum(axis=1) >= 2)
+    return np.append(False, (clear | likely) & _mostly(agrees, rows))
+
+
+def _agree(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    slack = np.where(sums == np.rint(sums), 0, _ROUNDING * np.abs(sums))
+    return np.asarray(np.abs(rows - sums) <= slack + 1e-9)
+
+
+def _mostly(agrees: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A total may hold a mean or a rate beside its sums. Zeros say nothing."""
+    filled = np.nan_to_num(rows) != 0
+    return np.asarray(2 * (agrees & filled).sum(axis=1) >= filled.sum(axis=1))

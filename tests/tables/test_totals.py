@@ -1,0 +1,58 @@
+"""Totals and remarks are skipped and reported, and honest rows stay."""
+
+import numpy as np
+import pytest
+from tables.forms import as_csv, as_xlsx
+
+from clearfit.tables import ReadOptions, read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data):
+        (tmp_path / "t").write_bytes(data)
+        return read_table(str(tmp_path / "t"), ReadOptions())
+
+    return read
+
+
+def body(count):
+    numbers = np.random.default_rng(0).normal([0, 10], 2, (count, 2)).round(2)
+    return [[x, "ab"[at % 2], y] for at, (x, y) in enumerate(numbers.tolist())]
+
+
+def total(rows, label):
+    return [sum(row[0] for row in rows), label, sum(row[2] for row in rows)]
+
+
+@pytest.mark.parametrize("save", [as_csv, as_xlsx])
+@pytest.mark.parametrize("count", [12, 2400])
+@pytest.mark.parametrize("label", ["合 计", "Subtotal", "East total", "All", None])
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_totals_are_skipped(read, save, count, label, blocks):
+    rows, written = body(count), [["x", "c", "y"]]
+    for start in range(0, count, count // blocks):
+        block = rows[start : start + count // blocks]
+        written += [*block, total(block, label)]
+    written += [total(rows, label)] * (blocks > 1) + [["制表人：张三", None, "审核：李四"]]
+    table = read(save(written))
+    assert table.columns["y"].cast(float).to_list() == [row[2] for row in rows]
+    assert "totals" in table.notes[0]
+
+
+@pytest.mark.parametrize("top", [2, 4, 30])
+def test_honest_rows_stay(read, top):
+    rng = np.random.default_rng(top)
+    for count in [*range(3, 30), 1500]:
+        numbers = rng.integers(top, size=(count, 2)) * (rng.random((count, 2)) < 0.5)
+        kinds = rng.choice(["total", "subtotal", "partial"], count)
+        rows = [[*pair, kind] for pair, kind in zip(numbers.tolist(), kinds, strict=True)]
+        assert len(read(as_csv([["a", "b", "surgery"], *rows]))) == count
+
+
+@pytest.mark.parametrize(
+    ("last", "count"),
+    [("K3", 3), ("new one", 3), ("Source: CRM", 2), ("(2 rows)", 2), ("Total", 2)],
+)
+def test_a_short_last_row_is_no_remark(read, last, count):
+    assert len(read(f"id,x,c\nK1,1,a\nK2,2,b\n{last}\n".encode())) == count
