@@ -141,7 +141,7 @@ def _on_one_scale(reading: Reading, signed: np.ndarray | None, table: Table) -> 
         percent = bool(signed.sum() > bare.sum())
         size = typical_size(values[signed if percent else bare])
         column = replace(column, percent=percent, size=size)
-    odd = bare if column.percent else signed
+    odd = bare if column.percent else signed & (values != 0)
     if column.size is None or not odd.any():
         return replace(reading, column=column)
     factor = (factor_of_bare if column.percent else factor_of_signed)(values[odd], column.size)

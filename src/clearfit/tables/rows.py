@@ -121,7 +121,7 @@ def _drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
         end -= 1
     if end == len(rows.lines):
         return rows, []
-    text = quoted(next(filter(None, rows.cells.row(end))))
+    text = quoted(next(cell for cell in rows.cells.row(end) if cell and not is_value(cell)))
     note = say("layout.footer", place=rows.place(end), text=text)
     return rows.keep(np.arange(len(rows.lines)) < end), [note]
 

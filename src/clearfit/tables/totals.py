@@ -24,11 +24,14 @@ def find_totals(cells: pl.DataFrame) -> np.ndarray:
     """Which rows are totals or subtotals."""
     cells = cells[:, :_COLUMNS]
     if cells.height > _HEAD + _FOOT:
-        numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), cells.tail(_FOOT)]))
+        spread = cells[np.arange(_HEAD, cells.height - _FOOT, cells.height // 250)]
+        numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), spread, cells.tail(_FOOT)]))
         sizes = np.abs(np.nan_to_num(numbers))
-        stands_out = (sizes[_HEAD:] > 2 * sizes[:_HEAD].max(axis=0)).any()
+        stands_out = (sizes[-_FOOT:] > 2 * np.sort(sizes[:-_FOOT], axis=0)[-2]).any()
         is_new = labelled[_HEAD:].any() and not labelled[:_HEAD].any()
-        if not (stands_out or is_new or _totals(numbers, labelled, gaps).any()):
+        if not (
+            stands_out or is_new or _totals(numbers[:_HEAD], labelled[:_HEAD], gaps[:_HEAD]).any()
+        ):
             return np.zeros(cells.height, dtype=bool)
     return _totals(*_read(cells))
 
