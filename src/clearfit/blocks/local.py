@@ -3,8 +3,10 @@
 import mmap
 import pickle
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count, pairwise
@@ -34,6 +36,7 @@ class Workspace:
     memory: float
     on_pass: Callable[[int], None]
     passes: int = 0
+    _is_closed: bool = False
     _numbers: Iterator[int] = field(default_factory=count)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -52,19 +55,32 @@ class Workspace:
         pieces = [memoryview(outline), *(each.raw() for each in buffers)]
         if sum(each.nbytes for each in pieces) < MAPPED_BYTES:
             return partial(pickle.loads, pickle.dumps(value))
-        with self._lock:
-            path = self.folder / str(next(self._numbers))
+        with self.new_file() as path, path.open("r+b") as file:
+            for piece in pieces:
+                file.write(piece)
+                file.write(bytes(-piece.nbytes % ALIGNMENT))
+        maker = partial(_read, path, [each.nbytes for each in pieces])
+        weakref.finalize(maker, _remove, path)
+        return maker
+
+    @contextmanager
+    def new_file(self) -> Iterator[Path]:
+        """An empty file, to be written within the block."""
         try:
-            with path.open("wb") as file:
-                for piece in pieces:
-                    file.write(piece)
-                    file.write(bytes(-piece.nbytes % ALIGNMENT))
+            with self._lock:
+                if self._is_closed:  # A thread may outlive the interrupted work that it helped.
+                    raise CancelledError
+                (path := self.folder / str(next(self._numbers))).touch()
+            yield path
         except OSError as error:
             raise UserError(
                 f"Cannot write the temporary cache in {self.folder.parent}: {error.strerror}. "
                 "Make room there, or set TMPDIR (on Windows, TEMP) to a folder that has more."
             ) from error
-        return partial(_read, path, [each.nbytes for each in pieces])
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
 
 
 @contextmanager
@@ -73,8 +89,18 @@ def workspace(
 ) -> Iterator[Workspace]:
     """The folder is removed afterwards, whatever happens."""
     folder = TemporaryDirectory(prefix="clearfit-", ignore_cleanup_errors=True)
-    with folder as name, cores(n_jobs) as threads:
-        yield Workspace(Path(name), threads, memory, on_pass)
+    with (
+        folder as name,
+        cores(n_jobs) as threads,
+        closing(Workspace(Path(name), threads, memory, on_pass)) as space,
+    ):
+        yield space
+
+
+def _remove(path: Path) -> None:
+    """As soon as no parts need it. Windows refuses while it is mapped, and then it goes later."""
+    with suppress(OSError):
+        path.unlink()
 
 
 def _read(path: Path, sizes: Sequence[int]) -> Any:
@@ -112,6 +138,10 @@ class LocalParts(Parts):
 
     def only(self, positions: Sequence[int]) -> Self:
         return replace(self, makers=tuple(self.makers[at] for at in positions))
+
+    def followed_by(self, others: Self) -> Self:
+        is_kept = self.is_kept and others.is_kept
+        return replace(self, makers=self.makers + others.makers, is_kept=is_kept)
 
     def kept(self) -> Self:
         if self.is_kept:

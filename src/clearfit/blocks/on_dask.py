@@ -70,6 +70,10 @@ class DaskParts(Parts):
     def only(self, positions: Sequence[int]) -> Self:
         return replace(self, tasks=tuple(self.tasks[at] for at in positions))
 
+    def followed_by(self, others: Self) -> Self:
+        is_kept = self.is_kept and others.is_kept
+        return replace(self, tasks=self.tasks + others.tasks, is_kept=is_kept)
+
     def kept(self) -> Self:
         """Only a cluster can spill to disk. Without one, each pass makes the values again."""
         if self.is_kept or (client := _client()) is None:

@@ -36,6 +36,9 @@ class Parts(ABC):
     def only(self, positions: Sequence[int]) -> Self: ...
 
     @abstractmethod
+    def followed_by(self, others: Self) -> Self: ...
+
+    @abstractmethod
     def kept(self) -> Self:
         """The same values, computed once."""
 

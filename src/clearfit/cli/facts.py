@@ -5,6 +5,7 @@ from clearfit.workflow import FitResult
 from clearfit.workflow.families.base import Facts
 
 _CLASSES_SHOWN = 10
+_FILE_TYPES = {"excel": "workbook", "parquet": "Parquet", "jsonl": "JSON Lines", "arff": "ARFF"}
 _KINDS = {"number": "Numbers", "category": "Categories", "date": "Dates", "ignored": "Ignored"}
 
 
@@ -31,6 +32,9 @@ def _of_table(result: FitResult) -> Facts:
         header = "a header" if table.has_header else "no header"
         comma = ", decimal comma" if any(c.decimal == "comma" for c in model.columns) else ""
         yield "Format", f"{table.separator} separator, {header}, {table.encoding}{comma}"
+    elif table.file_type:
+        sheet = f", sheet {quoted(table.sheet)}" if table.sheet else ""
+        yield "Format", _FILE_TYPES.get(table.file_type, table.file_type) + sheet
     special = (model.target, *result.roles.values())
     for kind, label in _KINDS.items():
         if names := [c.name for c in model.columns if c.kind == kind and c.name not in special]:
@@ -43,7 +47,9 @@ def _of_table(result: FitResult) -> Facts:
 def _of_target(result: FitResult) -> Facts:
     model, y = result.model, result.y
     if model.is_regression:
-        values = f"from {y.min():,.7g} to {y.max():,.7g}, mean {y.mean():,.7g}"
+        streamed = result.streamed and result.streamed.target
+        low, *_, high, mean = streamed or (y.min(), y.max(), y.mean())
+        values = f"from {low:,.7g} to {high:,.7g}, mean {mean:,.7g}"
     else:
         counts = [f"{quoted(label)} ({rows:,})" for label, rows in result.class_counts.items()]
         values = ", ".join(counts[:_CLASSES_SHOWN] + ["..."] * (len(counts) > _CLASSES_SHOWN))

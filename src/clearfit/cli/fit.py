@@ -8,6 +8,7 @@ import typer
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
@@ -23,6 +24,7 @@ from clearfit.cli.terminal import (
     flags.output_flags,
     flags.threshold_flags,
     flags.column_flags,
+    flags.scale_flags,
     reading_flags,
 )
 def fit(
@@ -71,6 +73,9 @@ def fit(
     allow_slow: Annotated[
         bool, typer.Option("--allow-slow", help="Go on with a fit that may take hours.")
     ] = False,
+    test_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of a --test workbook.")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Fit a model to a table, judge it on held-out rows, and save it."""
@@ -81,13 +86,25 @@ def fit(
     from clearfit.workflow import FitOptions
     from clearfit.workflow.outputs import ReportOptions, folder_for, write_all
     from clearfit.workflow.runs import run_fit
+    from clearfit.workflow.streaming.deciding import ScaleOptions
 
-    with reporting_mistakes(), announcing_compilation():
-        options, reading, report = (
-            options_from(each, given) for each in (FitOptions, ReadOptions, ReportOptions)
+    with reporting_mistakes(), announcing_compilation(), tidying_if_terminated():
+        options, reading, report, scale = (
+            options_from(each, given)
+            for each in (FitOptions, ReadOptions, ReportOptions, ScaleOptions)
         )
         result, outcome = run_fit(
-            data, test, out, options, reading, report, show_progress, show_note
+            data,
+            test,
+            out,
+            options,
+            reading,
+            report,
+            scale,
+            show_progress,
+            show_note,
+            tell,
+            test_sheet,
         )
         show_progress("Writing the results")
         files = outcome.files()

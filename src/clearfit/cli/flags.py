@@ -66,6 +66,22 @@ def threshold_flags(
     pass
 
 
+def _scale(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Large data")
+
+
+def scale_flags(
+    memory: Annotated[
+        str | None,
+        _scale("SIZE", "Stream files that need more, like 1GB. Half of what is free by default."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, _scale("ADDRESS", "Work on this Dask cluster, whose workers read the files.")
+    ] = None,
+) -> None:
+    pass
+
+
 def output_flags(
     out: Annotated[
         Path | None,

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from clearfit.cli.flags import scale_flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
@@ -20,7 +22,7 @@ from clearfit.cli.terminal import (
 from clearfit.errors import counted
 
 if TYPE_CHECKING:
-    from clearfit.workflow.scoring.run import Predictions
+    from clearfit.workflow.scoring.run import Output
 
 _UNUSUAL = re.compile("[^\t\n -~]+")
 
@@ -33,7 +35,7 @@ Keep = Annotated[
 ]
 
 
-@with_flags(reading_flags)
+@with_flags(scale_flags, reading_flags)
 def predict(
     model: Model,
     data: Data,
@@ -55,16 +57,15 @@ def predict(
     from clearfit.tables import ReadOptions
     from clearfit.workflow.scoring.explaining import DEFAULT_TOP
     from clearfit.workflow.scoring.run import run_predict
+    from clearfit.workflow.streaming.deciding import ScaleOptions
 
     out = None if out == Path("-") else out
     top = DEFAULT_TOP if explain and top is None else top
-    with reporting_mistakes(), announcing_compilation():
-        reading = options_from(ReadOptions, shared)
-        predictions = run_predict(model, data, out, reading, keep or (), top)
-        if out is None:
-            escaped = _print(predictions)
-        else:
-            escaped = predictions.save(out)
+    with reporting_mistakes(), announcing_compilation(), tidying_if_terminated():
+        reading, scale = (options_from(each, shared) for each in (ReadOptions, ScaleOptions))
+        with run_predict(model, data, out, reading, scale, keep or (), top, tell) as predictions:
+            escaped = _print(predictions) if out is None else predictions.save(out)
+        if out is not None:
             tell(f"Wrote {counted(len(predictions), 'row')} to {out}")
     for warning in predictions.warnings:
         show_note(warning)
@@ -73,12 +74,20 @@ def predict(
         show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")
 
 
-def _print(predictions: "Predictions") -> int:
-    from clearfit.tables.writing import write_csv
+class _Screen(io.BytesIO):
+    """A file that prints the lines that it is given."""
 
-    memory = io.BytesIO()
-    escaped = write_csv(predictions.columns, memory, for_excel=False)
-    if not print_text(memory.getvalue().decode()):
+    is_faithful = True
+
+    def write(self, lines: Any) -> int:
+        self.is_faithful &= print_text(lines.decode())
+        return len(lines)
+
+
+def _print(predictions: "Output") -> int:
+    screen = _Screen()
+    escaped = predictions.write_csv(screen, for_excel=False)
+    if not screen.is_faithful:
         show_note("control characters are spelled out here. --out writes them as they are.")
     return escaped
 

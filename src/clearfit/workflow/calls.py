@@ -15,6 +15,7 @@ from clearfit.tables import ReadOptions
 from clearfit.workflow.options import FitOptions, choices
 from clearfit.workflow.outputs import Outcome, ReportOptions
 from clearfit.workflow.runs import run_fit
+from clearfit.workflow.streaming.deciding import ScaleOptions
 
 _COLUMNS = ("target", "weight", "group", "time", "drop", "categorical", "numeric")
 _ACCEPTED: dict[type, tuple[Any, str]] = {
@@ -35,6 +36,7 @@ def fit(
     target: str | int | None = None,
     *,
     test: Any = None,
+    test_sheet: str | int | None = None,
     out: str | os.PathLike[str] | None = None,
     **flags: Any,
 ) -> Outcome:
@@ -42,14 +44,19 @@ def fit(
 
     `data` and `test` are pandas or Polars frames, paths, or names such as "sample:iris". The
     command's flags are keywords: `model="tree"`, `cost_ratio=5`, `drop=["id"]`, `lang="zh"`.
-    Nothing is written unless `out` names a folder.
+    Files that need more than `memory="1GB"` are streamed. Nothing is written unless `out` names a
+    folder.
 
     The result has `.model`, `.summary` and `.write(folder, format)`. A notebook shows its report.
     """
     keywords = flags | {"target": target}
-    options, reading, report = from_keywords(data, keywords, FitOptions, ReadOptions, ReportOptions)
+    classes = (FitOptions, ReadOptions, ReportOptions, ScaleOptions)
+    options, reading, report, scale = from_keywords(data, keywords, *classes)
+    sheet = None if test_sheet is None else str(test_sheet)
     folder = None if out is None else Path(out)
-    _, outcome = run_fit(data, test, folder, options, reading, report, announce=_announce)
+    _, outcome = run_fit(
+        data, test, folder, options, reading, report, scale, announce=_announce, test_sheet=sheet
+    )
     if folder is not None:
         outcome.write(folder)
     return outcome

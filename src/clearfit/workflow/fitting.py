@@ -24,6 +24,19 @@ from clearfit.workflow.validation import HeldOut, cross_validate, score_test_tab
 
 
 @dataclass(frozen=True)
+class Streamed:
+    """What is known of all rows of a streamed fit, whose `FitResult` holds only a sample."""
+
+    class_counts: list[int]
+    total_weight: float
+    target: tuple[float, float, float, float] | None  # A quantity's least, median, most and mean.
+    pieces: int
+    passes: dict[str, int]  # Each stage's passes over the rows.
+    sample: int
+    memory: int | None  # The budget in bytes, if one was given.
+
+
+@dataclass(frozen=True)
 class FitResult:
     """A model fitted on every labelled row, and what was learned on the way."""
 
@@ -44,16 +57,22 @@ class FitResult:
     roles: Roles = field(default_factory=dict)
     credit: str | None = None  # The citation of public data.
     findings: list[Finding] = field(default_factory=list)  # Their messages also lead `warnings`.
+    streamed: Streamed | None = None
+
+    @property
+    def rows_fitted(self) -> int:
+        return self.rows_used if self.streamed else len(self.y)
 
     @property
     def class_counts(self) -> dict[str, int]:
         """Class → its rows, whatever they weigh. A quantity has none."""
         counts = [] if self.model.is_regression else np.bincount(self.y).tolist()
+        counts = self.streamed.class_counts if self.streamed else counts
         return dict(zip(self.model.labels, counts, strict=True))
 
     @property
     def total_weight(self) -> float:
-        return Rows(self.y, self.weight).total
+        return self.streamed.total_weight if self.streamed else Rows(self.y, self.weight).total
 
 
 def silent(message: str) -> None:

@@ -36,6 +36,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
         **result.recipe.summary(result),
         "calibration": model.calibration,
         "tuning": _tuning(result),
+        "streaming": _streaming(result),
         "converged": model.converged,
         "coefficients": {term: model.by_class(values) for term, values in coefficients.items()},
         "validation": {
@@ -64,7 +65,7 @@ def describe(result: FitResult) -> str:
     event = "" if model.positive is None else f" = {quoted(model.positive)}"
     lines = [
         f"{result.recipe.name} model of {quoted(model.target)}{event}, "
-        f"from {counted(len(result.y), 'row')}",
+        f"from {counted(result.rows_fitted, 'row')}",
         held_out_title(result),
     ]
     for name, value in evaluation.metrics.items():
@@ -85,11 +86,30 @@ def held_out_title(result: FitResult) -> str:
         "time": f"period{'s' * (held.folds != 1)}, each predicted from earlier rows",
     }.get(held.method)
     source = f"in {held.folds} {kind}" if kind else "of the test file"
+    if result.streamed and kind:
+        splits = {
+            "folds": "drawn at random",
+            "groups": "of whole groups",
+            "time": "of the last period",
+        }
+        source = splits[held.method]
     return f"Held-out metrics: {counted(len(held.y), 'row')} {source}"
 
 
 def _figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}"
+
+
+def _streaming(result: FitResult) -> dict[str, Any] | None:
+    if (streamed := result.streamed) is None:
+        return None
+    return {
+        "memory": streamed.memory,
+        "pieces": streamed.pieces,
+        "sample": streamed.sample,
+        "passes": sum(streamed.passes.values()),
+        "passes_by_stage": streamed.passes,
+    }
 
 
 def _tuning(result: FitResult) -> dict[str, Any] | None:

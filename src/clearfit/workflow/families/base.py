@@ -60,6 +60,8 @@ class Family(ABC):
     takes_weights: ClassVar[bool] = True
     has_coefficients: ClassVar[bool] = False
     is_calibrated: ClassVar[bool] = False  # Whether its probabilities need `calibration`.
+    streams: ClassVar[bool] = False  # Whether it has `tune`, and so can fit rows in parts.
+    takes_sparse: ClassVar[bool] = True  # In `fit_parts`.
     faster: str = ""  # The models to try if it would be slow.
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
@@ -107,6 +109,14 @@ class Family(ABC):
     @abstractmethod
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         """Tune and fit on these rows. `model` has its encoders, and no estimator yet."""
+
+    def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        """The first half of `fit`. Its estimator has the chosen settings, and is not yet fitted."""
+        raise NotImplementedError
+
+    def fit_parts(self, estimator: Any, design: Any, y: Any, weight: Any) -> Any:
+        """The second half, on rows in `Parts`."""
+        return estimator.fit(design, y, weight)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class _Regression(Family):
     settings = ("penalty", "C", "l1_ratio", "solver", "degree")
     tuned = "C"
-    sets_task = has_coefficients = True
+    sets_task = has_coefficients = streams = True
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
@@ -48,11 +48,14 @@ class _Regression(Family):
             )
 
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        estimator, tuning, _ = self.tune(model, design, rows)
+        return Fitted(estimator.fit(design, rows.y, rows.weight), tuning)
+
+    def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         is_tuned = self.penalty.has_strength and self.penalty.C is None
         to_tune_on = about_medians(model.encoders, design) if is_tuned else design
         tuning = choose_strength(self.penalty, to_tune_on, rows)
-        estimator = self._estimator(tuning.value if tuning else None)
-        return Fitted(estimator.fit(design, rows.y, rows.weight), tuning)
+        return Fitted(self._estimator(tuning.value if tuning else None), tuning)
 
     def explain(self, warning: Warning | str, model: "TableModel") -> str:
         if isinstance(warning, SeparationWarning):

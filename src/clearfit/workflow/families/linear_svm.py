@@ -33,18 +33,23 @@ _DEFAULT_SLOPE = (
 class LinearSvm(Family):
     name, estimators, settings = "linear-svm", (LinearSVC,), ("C",)
     tuned = "C"
-    has_coefficients = is_calibrated = True
+    has_coefficients = is_calibrated = streams = True
 
     def __init__(self, options: FitOptions, regression: bool) -> None:
         super().__init__(options, regression)
         self.C = checked_C(options.C, LARGEST_C)
 
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        tuned = self.tune(model, design, rows)
+        tuned.estimator.fit(design, rows.y, rows.weight)
+        return tuned
+
+    def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         tuning, slope = Tuning(_DEFAULT_C, "too few rows"), _DEFAULT_SLOPE
         if splits := inner_splits(design, rows):
             tuning, slope = _search(design, rows, splits, (self.C,) if self.C else GRID)
         tuning = Tuning(self.C, "given") if self.C else tuning
-        return Fitted(LinearSVC(C=tuning.value).fit(design, rows.y, rows.weight), tuning, slope)
+        return Fitted(LinearSVC(C=tuning.value), tuning, slope)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:

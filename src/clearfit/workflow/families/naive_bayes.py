@@ -33,12 +33,21 @@ _CHUNK_CELLS = 2_000_000
 
 class NaiveBayes(Family):
     name, aliases, estimators = "naive-bayes", ("nb",), (GaussianNB,)
-    sets_task = True
+    sets_task = streams = True
+    takes_sparse = False
 
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         _check_size(*design.shape)
         tuning = _choose_smoothing(design, rows)
         return Fitted(fit(design, rows.y, tuning.value, rows.weight), tuning)
+
+    def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
+        tuning = _choose_smoothing(design, rows)
+        return Fitted(GaussianNB(var_smoothing=tuning.value), tuning)
+
+    def fit_parts(self, estimator: Any, design: Any, y: Any, weight: Any) -> Any:
+        fitted = GaussianNB(var_smoothing=0.0).fit(design, y, weight)
+        return _smoothed(fitted, estimator.var_smoothing)
 
     @classmethod
     def probabilities(cls, model: "TableModel", design: Any) -> np.ndarray:

@@ -1,8 +1,11 @@
 """`clearfit predict`, from names of files to written results."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -12,10 +15,12 @@ from clearfit.persistence import replacing
 from clearfit.persistence.places import check_output, writing_to
 from clearfit.tables import ReadOptions, Table
 from clearfit.tables.writing import write_csv, write_parquet
+from clearfit.workflow.fitting import silent
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.scoring.explaining import check_explainable, largest_contributions
 from clearfit.workflow.scoring.outputs import kept_names, open_model, output_names
 from clearfit.workflow.sources import files_of, open_table
+from clearfit.workflow.streaming.deciding import ScaleOptions, should_stream
 
 # Names that promise a format which is not written. Any other name but Parquet's gets CSV.
 _OTHER_FORMATS = """.xlsx .xlsm .xlsb .xls .ods .tsv .tab .json .jsonl .ndjson .xml .html .htm .pdf
@@ -23,43 +28,81 @@ _OTHER_FORMATS = """.xlsx .xlsm .xlsb .xls .ods .tsv .tab .json .jsonl .ndjson .
 .pickle .mat .rds .sav .dta .sql .db .sqlite .duckdb .clearfit .gz .bz2 .xz .zst .zip .7z .tar"""
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """The columns to write. They have a row for each row of a table, in its order."""
+class Output(ABC):
+    """A row for each row of a table, in its order."""
 
-    columns: dict[str, pl.Series]
     warnings: list[str]
 
-    def __len__(self) -> int:
-        return len(self.columns["prediction"])
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def write_csv(self, file: BinaryIO, *, for_excel: bool) -> int:
+        """Returns how many cells were escaped. Each write to the file is of whole lines."""
+
+    @abstractmethod
+    def write_parquet(self, file: BinaryIO) -> None: ...
 
     def save(self, path: Path) -> int:
         """Write Parquet or CSV, as the name says. Returns how many cells were escaped."""
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
-                if path.suffix.lower() != ".parquet":
-                    return write_csv(self.columns, file, for_excel=True)
-                write_parquet(self.columns, file)
+                if not _is_parquet(path):
+                    return self.write_csv(file, for_excel=True)
+                self.write_parquet(file)
                 return 0
 
 
+@dataclass(frozen=True)
+class Predictions(Output):
+    columns: dict[str, pl.Series]
+    warnings: list[str]
+
+    def __len__(self) -> int:
+        return len(self.columns["prediction"])
+
+    def write_csv(self, file: BinaryIO, *, for_excel: bool) -> int:
+        return write_csv(self.columns, file, for_excel=for_excel)
+
+    def write_parquet(self, file: BinaryIO) -> None:
+        write_parquet(self.columns, file)
+
+
+@contextmanager
 def run_predict(
     path: Path,
     data: str,
     out: Path | None,
     reading: ReadOptions,
+    scale: ScaleOptions,
     keep: Sequence[str] = (),
     top: int | None = None,
-) -> Predictions:
+    on_pass: Callable[[str], None] = silent,
+) -> Iterator[Output]:
     """Score `data` with a saved model. `top` is how many contributions to give for each row."""
     model, path = open_model(path)
-    notes = [] if top is None else check_explainable(model, top)
+    if top is not None:
+        check_explainable(model, top)
     if out is not None:
         check_output(out, [path, *files_of(data)])
         _check_format(out)
-    # Kept cells are taken before any spelling of a missing cell is blanked.
-    raw = open_table(data, replace(reading, missing=()), [c.name for c in model.columns])
+    if not should_stream([data], reading, scale):
+        raw = open_table(data, replace(reading, missing=()), [c.name for c in model.columns])
+        yield predict_table(model, raw, reading, keep, top)
+        return
+    from clearfit.workflow.streaming.engine import started
+    from clearfit.workflow.streaming.predicting import predict_streamed
+
+    with started(scale, on_pass) as engine:
+        yield predict_streamed(engine, model, data, reading, keep, top, as_parquet=_is_parquet(out))
+
+
+def predict_table(
+    model: TableModel, raw: Table, reading: ReadOptions, keep: Sequence[str], top: int | None
+) -> Predictions:
+    """Kept cells are taken from `raw` before any spelling of a missing cell is blanked."""
+    notes = [] if top is None else check_explainable(model, top)
     kept = _kept_cells(raw, model, keep)
     table = model.align(raw.with_missing(reading.missing))
     readings = model.read(table, reading)
@@ -70,6 +113,10 @@ def run_predict(
     names, renamed = kept_names(list(kept), columns)
     columns = {names[name]: cells for name, cells in kept.items()} | columns
     return Predictions(columns, [*table.notes, *readings.warnings, *notes, *renamed])
+
+
+def _is_parquet(out: Path | None) -> bool:
+    return out is not None and out.suffix.lower() == ".parquet"
 
 
 def _check_format(out: Path) -> None:

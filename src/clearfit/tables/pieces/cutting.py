@@ -1,0 +1,163 @@
+"""From a path or a pattern to the pieces of one table."""
+
+import math
+import sys
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clearfit.blocks.parts import Parts
+from clearfit.errors import UserError
+from clearfit.tables import files
+from clearfit.tables.file_types import binary_type, text_type
+from clearfit.tables.options import ReadOptions
+from clearfit.tables.pieces import plain
+from clearfit.tables.pieces.piece import Piece, cut_parquet, parquet_shape
+from clearfit.tables.pieces.text import SvmlightPiece, cut_delimited, cut_svmlight
+from clearfit.tables.table import Table
+
+# What a fit in memory takes at its peak: for a cell, and for a byte of text.
+_BYTES_A_CELL, _BYTES_A_BYTE, _PACKING = 48, 8, 4
+_PROBED_PIECES, _PROBED_CELLS, _PROBED_ROWS = 16, 600_000, 20_000
+
+Scratch = Callable[[str], AbstractContextManager[Path]]  # A file's name → where to copy it.
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads any piece as a part of the whole table."""
+
+    like: Table  # Of the first file, and without rows.
+    names_files: bool
+
+    def __call__(self, piece: Piece) -> Table:
+        table = piece.read()
+        parts = ((table.name, len(table)),) * self.names_files
+        found = files._columns_like(self.like, table)
+        return replace(
+            table, columns={name: found[name] for name in self.like.columns}, parts=parts
+        )
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    pieces: list[Piece]
+    reader: Reader
+    empty: list[str]  # The files without rows.
+
+    @property
+    def most_rows(self) -> int:
+        return sum(piece.lines for piece in self.pieces)
+
+    def probe(self, home: Parts, decimal: str | None, more: Collection[Table] = ()) -> Table:
+        """Rows from evenly spaced places, the first and the last piece among them, and `more`."""
+        places = np.unique(np.linspace(0, len(self.pieces) - 1, _PROBED_PIECES).round().astype(int))
+        rows = min(_PROBED_ROWS, _PROBED_CELLS // len(self.reader.like.columns)) // len(places) + 1
+        openings = home.of(self.pieces[at] for at in places).map(_opening, rows, self.reader)
+        if not (tables := [each for each in (*openings.collect(), *more) if len(each)]):
+            raise UserError(f"{self.name} has no data rows.")
+        whole = files._stack(self.name, tables, decimal)
+        columns = {name: cells.rechunk() for name, cells in whole.columns.items()}
+        parts = whole.parts * self.reader.names_files
+        encoding = self.reader.like.encoding
+        return replace(whole, columns=columns, parts=parts, notes=(), encoding=encoding)
+
+
+def cuttable_type(path: Path, options: ReadOptions) -> str | None:
+    """ "parquet", "text" or "svmlight". None for any other file, and for a pipe."""
+    if not path.is_file():
+        return None
+    head = plain.head_of(path)
+    kind = options.file_type or binary_type(head + b"\n") or text_type(head)
+    return kind if kind in ("parquet", "text", "svmlight") else None
+
+
+def memory_needed(path: Path, options: ReadOptions) -> int:
+    """Roughly, to fit a model to all of this file at once."""
+    kind, size = cuttable_type(path, options), path.stat().st_size
+    if kind == "parquet" and size:
+        return _BYTES_A_CELL * math.prod(parquet_shape(path, str(path)))
+    is_packed = path.is_file() and plain.is_compressed(plain.head_of(path))
+    return _BYTES_A_BYTE * size * (_PACKING if is_packed else 1)
+
+
+def cut(
+    name: str,
+    options: ReadOptions,
+    known: Collection[str],
+    cells: int,
+    home: Parts,
+    scratch: Scratch,
+) -> Source:
+    """Pieces of about so many cells. Each file is scanned where `home` does its work."""
+    found = [(path.absolute(), str(path)) for path in files.find_files(name)]
+    if name == "-":
+        with scratch(name := "standard input") as path:
+            found = [(plain.copy_out(sys.stdin.buffer, name, path), name)]
+    ready = [_made_plain(path, title, options, scratch) for path, title in found]
+    cuts: list[list[Piece]] = []
+    while len(cuts) < len(ready) and not any(cuts):  # Its header helps to find the others'.
+        cuts += home.of([ready[len(cuts)]]).map(_cut_file, cells, known).collect()
+    if not any(cuts):
+        raise UserError(f"{name} has no data rows.")
+    known = known or list(cuts[-1][0].opening(1).read().columns)
+    cuts += home.of(ready[len(cuts) :]).map(_cut_file, cells, known).collect()
+    pieces = _with_every_feature([piece for each in cuts for piece in each], known)
+    top = pieces[0].opening(1).read()
+    like = replace(
+        top,
+        columns={name: column.clear() for name, column in top.columns.items()},
+        encoding=getattr(next(filter(None, cuts))[-1], "encoding", ""),
+    )
+    empty = [title for (_, title), each in zip(found, cuts, strict=True) if not each]
+    return Source(name, pieces, Reader(like, len(found) > 1), empty)
+
+
+def _made_plain(
+    path: Path, name: str, options: ReadOptions, scratch: Scratch
+) -> tuple[Path, str, ReadOptions]:
+    if plain.is_compressed(plain.head_of(path)):
+        with scratch(name) as copy:
+            path = plain.copy_out(plain.unpacked(path), name, copy)
+    is_text = cuttable_type(path, options) in ("text", "svmlight")
+    if is_text and (encoding := plain.awkward_encoding(plain.head_of(path), options.encoding)):
+        with scratch(name) as copy:
+            path = plain.copy_out(path.open("rb"), name, copy, encoding)
+        options = replace(options, encoding="utf-8")
+    return path, name, options
+
+
+def _cut_file(
+    file: tuple[Path, str, ReadOptions], cells: int, known: Collection[str]
+) -> list[Piece]:
+    path, name, options = file
+    if not path.stat().st_size:
+        return []
+    match cuttable_type(path, options):
+        case "parquet":
+            return cut_parquet(path, name, cells)
+        case "svmlight":
+            return cut_svmlight(path, name, cells, options)
+        case "text":
+            return cut_delimited(path, name, cells, options, known)
+    raise UserError(f"{name} cannot be streamed. Save it as Parquet, CSV or svmlight.")
+
+
+def _with_every_feature(pieces: list[Any], known: Collection[str]) -> list[Piece]:
+    """In svmlight, a feature that a piece never names is zero there."""
+    if not (spans := [each.features for each in pieces if isinstance(each, SvmlightPiece)]):
+        return pieces
+    numbers = (name.removeprefix("feature_") for name in known if name.startswith("feature_"))
+    ends = [int(each) for each in numbers if each.isdecimal()]
+    ends += [end for each in spans for end in (each[0], each[-1])]
+    features = range(min(ends), max(ends) + 1)
+    return [replace(p, features=features) if isinstance(p, SvmlightPiece) else p for p in pieces]
+
+
+def _opening(piece: Piece, rows: int, reader: Reader) -> Table:
+    return reader(piece.opening(rows))

@@ -1,0 +1,65 @@
+"""What a piece of any file offers, and pieces of Parquet."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from clearfit.errors import UserError
+from clearfit.tables.formats.parquet import _PANDAS_INDEX
+from clearfit.tables.frames import from_frame
+from clearfit.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Piece(ABC):
+    """Consecutive rows of one file."""
+
+    path: Path  # Absolute.
+    name: str  # As the user knows the file.
+    first: int  # The line or row that it starts at, from 1.
+    lines: int  # It has no more rows than this.
+
+    @abstractmethod
+    def read(self) -> Table:
+        """Its rows keep the numbers that they have in the file. There may be none."""
+
+    @abstractmethod
+    def opening(self, rows: int) -> Self:
+        """About so many of its first rows."""
+
+
+@dataclass(frozen=True)
+class ParquetPiece(Piece):
+    def read(self) -> Table:
+        with _opened(self.path, self.name) as file:
+            frame = file.slice(self.first - 1, self.lines).collect()
+        table = from_frame(frame.drop(_PANDAS_INDEX, strict=False), self.name)
+        return replace(table, lines=table.lines + (self.first - 1), file_type="parquet")
+
+    def opening(self, rows: int) -> Self:
+        return replace(self, lines=min(rows, self.lines))
+
+
+def cut_parquet(path: Path, name: str, cells: int) -> list[Piece]:
+    """Row groups play no part: Polars decodes only the pages that a slice needs."""
+    rows, width = parquet_shape(path, name)
+    step = max(cells // max(width, 1), 1)
+    return [ParquetPiece(path, name, at + 1, min(step, rows - at)) for at in range(0, rows, step)]
+
+
+def parquet_shape(path: Path, name: str) -> tuple[int, int]:
+    with _opened(path, name) as file:
+        return file.select(pl.len()).collect().item(), len(file.collect_schema())
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[pl.LazyFrame]:
+    try:
+        yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise UserError(f"{name} is not Parquet, or is damaged. Export it again.") from None

@@ -1,0 +1,68 @@
+"""Text that cannot be cut where it lies is first copied out as plain UTF-8.
+
+That is standard input, compressed text, UTF-16 and its like, and lines that end in a lone CR.
+"""
+
+import codecs
+import io
+import re
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from clearfit.errors import UserError
+from clearfit.tables.decoding import _detect_encoding
+from clearfit.tables.unpacking import _DAMAGE, _STREAMS
+
+HEAD_BYTES = 1 << 16
+_CHUNK = 1 << 22
+
+
+def is_compressed(head: bytes) -> bool:
+    return any(re.match(mark, head) for mark in _STREAMS)
+
+
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def unpacked(path: Path) -> Any:
+    head = head_of(path)
+    openers = (opener for mark, opener in _STREAMS.items() if re.match(mark, head))
+    return next(openers, open)(path, "rb")
+
+
+def awkward_encoding(head: bytes, given: str | None) -> str | None:
+    """The text's encoding, if the byte 10 is not what ends each of its lines."""
+    has_lone_returns = b"\r" in head and b"\n" not in head
+    if not (given or has_lone_returns or b"\0" in head):
+        return None
+    encoding = given or _detect_encoding(head) or "ascii"
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        return None  # Reading reports it.
+    is_awkward = has_lone_returns or name.startswith(("utf-16", "utf-32", "iso2022", "hz"))
+    return ("utf-8" if name == "ascii" else name) if is_awkward else None
+
+
+def copy_out(source: BinaryIO, name: str, to: Path, encoding: str | None = None) -> Path:
+    """With an encoding, the copy is UTF-8 and its lines end in LF."""
+    reader: Any = source if encoding is None else io.TextIOWrapper(source, encoding)
+    with reader, to.open("wb") as file:
+        while chunk := _next_chunk(reader, name, encoding):
+            file.write(chunk)
+    return to
+
+
+def _next_chunk(reader: Any, name: str, encoding: str | None) -> bytes:
+    try:
+        return reader.read(_CHUNK) if encoding is None else reader.read(_CHUNK).encode()
+    except UnicodeError:
+        raise UserError(
+            f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
+        ) from None
+    except _DAMAGE:
+        raise UserError(
+            f"{name} cannot be unpacked: it is damaged or cut short. Copy it again."
+        ) from None

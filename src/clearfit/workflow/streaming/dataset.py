@@ -1,0 +1,255 @@
+"""A table's usable rows in parts, and all that is known of them before a model is fitted."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clearfit._text import count_of, list_of
+from clearfit.blocks.parts import Parts
+from clearfit.errors import UserError, quoted
+from clearfit.tables import Column, ReadOptions, Table
+from clearfit.tables.pieces import Source
+from clearfit.workflow import wording
+from clearfit.workflow.families import Family
+from clearfit.workflow.options import FitOptions
+from clearfit.workflow.rows import weighted_median
+from clearfit.workflow.splits import OUTER_FOLDS
+from clearfit.workflow.streaming import levels
+from clearfit.workflow.streaming.engine import Engine
+from clearfit.workflow.streaming.levels import Coded, Lookups
+from clearfit.workflow.streaming.measuring import Measures, measure
+from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
+from clearfit.workflow.streaming.parsing import Chunk, Division, Parsed, Tally, parse, split_keys
+from clearfit.workflow.streaming.schema import Schema, find_schema
+from clearfit.workflow.streaming.wording import merged_notes, say
+
+# With a fifth held out, enough are left to tune on one split.
+_MOST_SAMPLED, _FEWEST_SAMPLED = 130_000, 2000
+_MOST_SCORED, _FEWEST_SCORED = 500_000, 20_000
+_FEWEST_GATHERED = 2000  # For a median.
+_SAMPLED_CELL_BYTES, _SCORED_ROW_BYTES, _SCORED_CLASS_BYTES = 32, 150, 32
+_SHORTEST_COUNTER = 30
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Source
+    probe: Table
+    schema: Schema  # With the levels of all rows, and without the columns that tell nothing.
+    recipe: Family
+    parts: Parts  # Of `Coded`.
+    rows: int  # That were read.
+    seen: Measures  # Of the rows that are not held out,
+    whole: Measures  # and of all usable rows.
+    medians: dict[str, float]  # Of all usable rows.
+    seen_sample: Chunk
+    sample: Chunk
+    notes: list[str]
+    warnings: list[str]
+
+
+class _Read(NamedTuple):
+    probe: Table
+    schema: Schema
+    recipe: Family
+    parsed: Parts
+    tallies: list[Tally]
+
+
+def load(
+    engine: Engine, source: Source, options: FitOptions, reading: ReadOptions, *, holds_out: bool
+) -> Dataset:
+    probe, schema, recipe, parsed, tallies = _read(engine, source, options, reading, holds_out)
+    spellings = parsed.map(levels.spellings_of).reduce(levels.added_spellings)
+    columns, merges = levels.with_levels(schema, spellings)
+    schema = replace(schema, columns=columns)
+    lookups = parsed.map(levels.lookups_of, columns, reading.exact_labels).kept()
+    parts = parsed.map(levels.coded, lookups, schema.target)
+    seen_sample, held_sample = zip(*parsed.map(_samples, lookups, schema.target), strict=True)
+    sample = Chunk.joined([*seen_sample, *held_sample])
+    rows = sum(each.rows for each in tallies)
+    seen, whole, medians = _measure(engine, parts, schema, sample, rows)
+    warnings = merged_notes(each for tally in tallies for each in tally.warnings)
+    warnings += unlabelled(source, parsed, lookups, schema.target) + schema.warnings + merges
+    if whole.weight < whole.rows / 2:
+        warnings.append(
+            wording.say("rows.light", rows=count_of(whole.rows, "row"), total=whole.weight)
+        )
+    columns = tuple(_unless_useless(each, schema, whole, tallies) for each in columns)
+    schema = replace(schema, columns=columns)
+    samples = (_of_columns(each, schema) for each in (Chunk.joined(list(seen_sample)), sample))
+    found = (rows, seen, whole, medians, next(samples), next(samples))
+    return Dataset(
+        source, probe, schema, recipe, parts, *found, notes_of(source, tallies), warnings
+    )
+
+
+def notes_of(source: Source, tallies: list[Tally]) -> list[str]:
+    notes = merged_notes(note for tally in tallies for note in tally.notes)
+    return notes + [say("empty", names=list_of(source.empty))] * bool(source.empty)
+
+
+def tallies_of(parsed: Parts) -> list[Tally]:
+    """Without the spellings, which may be many."""
+    return parsed.map(_short_tally).collect()
+
+
+def most_scored(engine: Engine, classes: int) -> float:
+    """How many held-out rows' predictions can be gathered."""
+    affordable = engine.most_bytes / (_SCORED_ROW_BYTES + _SCORED_CLASS_BYTES * classes)
+    return min(max(affordable, _FEWEST_SCORED), _MOST_SCORED)
+
+
+def most_sampled(engine: Engine, schema: Schema) -> float:
+    affordable = engine.most_bytes / (_SAMPLED_CELL_BYTES * len(schema.read))
+    return min(max(affordable, _FEWEST_SAMPLED), _MOST_SAMPLED)
+
+
+def unlabelled(source: Source, parsed: Parts, lookups: Parts, target: str) -> list[str]:
+    """A warning about the rows that have no target, or none that is known."""
+    notes = []
+    found = parsed.map(_unlabelled, lookups, target).collect()
+    for piece, (count, line) in zip(source.pieces, found, strict=True):
+        if count:
+            parts = ((piece.name, 1),) * source.reader.names_files
+            place = replace(source.reader.like, lines=np.array([line]), parts=parts).place(0)
+            rows = count_of(count, "row")
+            notes.append(
+                wording.say("rows.unlabelled", rows=rows, target=quoted(target), place=place)
+            )
+    return merged_notes(notes)
+
+
+def _read(
+    engine: Engine, source: Source, options: FitOptions, reading: ReadOptions, holds_out: bool
+) -> _Read:
+    """Once, unless a column that the probe showed as empty or constant turns out not to be."""
+    news: list[Table] = []
+    while True:
+        probe = source.probe(engine.home, reading.decimal, news).with_missing(reading.missing)
+        schema, recipe = find_schema(probe, options, reading)
+        schema = replace(schema, watched={}) if news else schema
+        division = _divide(engine, source, probe, schema, holds_out)
+        engine.begin("reading", source.most_rows, is_exact=probe.file_type == "parquet")
+        parsed = engine.home.of(source.pieces).map(parse, source.reader, schema, division).kept()
+        tallies = tallies_of(parsed)
+        if not (news := [each.news for each in tallies if each.news is not None]):
+            return _Read(probe, schema, recipe, parsed, tallies)
+
+
+def _divide(
+    engine: Engine, source: Source, probe: Table, schema: Schema, holds_out: bool
+) -> Division:
+    rows, sampled = source.most_rows, most_sampled(engine, schema) / source.most_rows
+    if not holds_out:
+        return Division(math.inf, sampled, 0.0)
+    scored = most_scored(engine, sum(len(c.levels) for c in schema.read if c.name == schema.target))
+    share = 1 / OUTER_FOLDS
+    if (keys := split_keys(probe, schema, np.zeros(len(probe), bool))) is None:
+        return Division(1 - min(share, scored / rows), sampled, 1.0)
+    keys = keys[np.isfinite(keys) if "time" in schema.roles else keys >= 0]
+    if not len(lower := np.unique(keys)[:-1]):
+        name = schema.roles.get("time") or schema.roles["group"]
+        raise UserError(
+            f"{source.name}: {quoted(name)} does not vary, so no row can be held out. "
+            "Choose another column, or give a --test file."
+        )
+    cut = min(np.quantile(keys, 1 - share, method="lower"), lower.max())
+    return Division(float(cut), sampled, scored / (rows * (keys > cut).mean()))
+
+
+def _measure(
+    engine: Engine, parts: Parts, schema: Schema, sample: Chunk, rows: int
+) -> tuple[Measures, Measures, dict[str, float]]:
+    names = [c.name for c in schema.read if c.kind != "category"]
+    most = max(engine.most_bytes / (16 * max(len(names), 1)), _FEWEST_GATHERED)
+    windows = {
+        name: narrowed(census(*known_cells(sample, name), Window()), Window(), rows, most)
+        for name in names
+    }
+    medians: dict[str, float] = {}
+    while True:
+        engine.begin("measuring", rows)
+        seen, whole = parts.map(_measure_piece, schema.read, windows).reduce(_added)
+        most *= 2  # So that the search ends even if wild weights mislead it.
+        for name, found in whole.censuses.items():
+            window = windows.pop(name)
+            if found.sums.sum() and (median := median_of(found, window)) is not None:
+                medians[name] = median
+            elif found.sums.sum():
+                windows[name] = narrowed(found, window, rows, most)
+        if not windows:
+            return seen, whole._replace(censuses={}), medians
+
+
+def known_cells(chunk: Chunk, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+    known = ~np.isnan(chunk.values[name])
+    return chunk.values[name][known], None if chunk.weight is None else chunk.weight[known]
+
+
+def sample_medians(chunk: Chunk) -> dict[str, float]:
+    cells = {k: known_cells(chunk, k) for k, v in chunk.values.items() if v.dtype.kind == "f"}
+    return {name: weighted_median(*each) for name, each in cells.items() if len(each[0])}
+
+
+def _unless_useless(
+    column: Column, schema: Schema, whole: Measures, tallies: list[Tally]
+) -> Column:
+    name = column.name
+    if column.kind == "ignored" or column.hash_bits or name in schema.forced:
+        return column
+    if name in whole.numbers:
+        is_constant = whole.numbers[name].low == whole.numbers[name].high
+    else:
+        is_constant = len(column.levels) == 1
+    if whole.missing[name] == whole.rows:
+        return Column(name, "ignored", "empty")
+    if is_constant and not whole.missing[name]:
+        return Column(name, "ignored", "constant")
+    is_counter = column.kind == "number" and len(schema.columns) > 2 and _counts_rows(name, tallies)
+    return Column(name, "ignored", "identifier") if is_counter else column
+
+
+def _counts_rows(name: str, tallies: list[Tally]) -> bool:
+    """1, 2, 3, ..., which rows from all over the files do not show."""
+    ends = np.array([each.counters.get(name, (np.nan, np.nan)) for each in tallies if each.rows])
+    is_unbroken = (ends[1:, 0] == ends[:-1, 1] + 1).all()
+    return bool(is_unbroken and ends[0, 0] in (0, 1) and ends[-1, 1] >= _SHORTEST_COUNTER)
+
+
+def _of_columns(chunk: Chunk, schema: Schema) -> Chunk:
+    return chunk._replace(values={each.name: chunk.values[each.name] for each in schema.read})
+
+
+def _short_tally(parsed: Parsed) -> Tally:
+    return parsed.tally._replace(spellings={})
+
+
+def _samples(parsed: Parsed, lookups: Lookups, target: str) -> list[Chunk]:
+    chunks = (
+        levels.recoded(each, lookups, target)[0] for each in (parsed.sample, parsed.held_sample)
+    )
+    return [each.take(np.arange(each.size)) for each in chunks]  # Copies, which hold no file open.
+
+
+def _unlabelled(parsed: Parsed, lookups: Lookups, target: str) -> tuple[int, int]:
+    y = np.concatenate([parsed.seen.values[target], parsed.held.values[target]])
+    codes = np.where(np.isnan(y), -1, 0) if y.dtype.kind == "f" else y
+    is_lost = lookups[target][codes] < 0 if target in lookups else codes < 0
+    count = int(np.count_nonzero(is_lost))
+    return count, int(parsed.tally.target_lines[codes[is_lost]].min()) if count else 0
+
+
+def _measure_piece(
+    piece: Coded, columns: list[Column], windows: dict[str, Window]
+) -> tuple[Measures, Measures]:
+    seen = measure(piece.seen, columns, windows)
+    return seen._replace(censuses={}), seen.plus(measure(piece.held, columns, windows))
+
+
+def _added(
+    some: tuple[Measures, Measures], more: tuple[Measures, Measures]
+) -> tuple[Measures, Measures]:
+    return some[0].plus(more[0]), some[1].plus(more[1])

@@ -1,0 +1,110 @@
+"""Where the pieces are worked on: by this process's threads, or by a cluster's workers."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from clearfit._runtime.pool import cores
+from clearfit.blocks.local import Workspace, workspace
+from clearfit.blocks.parts import Parts
+from clearfit.errors import UserError, counted, quoted
+from clearfit.tables import ReadOptions
+from clearfit.tables.pieces import Source, cut
+from clearfit.tables.pieces.text import TextPiece
+from clearfit.workflow.streaming.deciding import ScaleOptions
+
+# Work on a piece holds its cells in several forms at once. Larger pieces would be no faster.
+_BYTES_A_CELL, _MOST_CELLS, _FEWEST_CELLS = 96, 3_000_000, 200
+_LEAST_THREADS, _WORKING_SHARE = 2, 0.5
+_MOST_GATHERED = 1 << 28
+_CONNECTING_SECONDS = 5
+
+
+class Engine:
+    """It also counts the passes over the rows, and tells of each."""
+
+    home: Parts  # Empty. Its `of` makes parts of the right kind.
+    space: Workspace
+
+    def __init__(self, scale: ScaleOptions, progress: Callable[[str], None]) -> None:
+        self.scale, self.budget, self._progress = scale, scale.budget, progress
+        self.passes, self._stage, self._rows = Counter[str](), "", ""
+        working = _WORKING_SHARE * self.budget / _BYTES_A_CELL
+        self.cells = int(min(max(working / _LEAST_THREADS, _FEWEST_CELLS), _MOST_CELLS))
+        self.most_threads = max(int(working // self.cells), _LEAST_THREADS)
+
+    @property
+    def most_bytes(self) -> float:
+        """That one gathered result, such as a sample, should take."""
+        return min(self.budget / 8, _MOST_GATHERED)
+
+    def open(self, name: str, reading: ReadOptions, known: Collection[str] = ()) -> Source:
+        source = cut(name, reading, known, self.cells, self.home, self._scratch)
+        if any(isinstance(each, TextPiece) for each in source.pieces):
+            self.begin("scanning text", source.most_rows, is_exact=False)
+        return source
+
+    def stage(self, name: str, rows: int, *, is_exact: bool = True) -> None:
+        """Name the passes that follow."""
+        self._stage, self._rows = name, "about " * (not is_exact) + counted(rows, "row")
+
+    def begin(self, name: str, rows: int, *, is_exact: bool = True) -> None:
+        """A stage of one pass."""
+        self.stage(name, rows, is_exact=is_exact)
+        self.count_pass()
+
+    def count_pass(self, *_: int) -> None:
+        self.passes[self._stage] += 1
+        self._progress(f"Pass {self.passes.total()}: {self._stage}, {self._rows}")
+
+    def _scratch(self, name: str) -> AbstractContextManager[Path]:
+        if self.scale.scheduler is not None:
+            raise UserError(
+                f"A cluster's workers cannot share out {name}. Save it as Parquet, or as "
+                "uncompressed UTF-8 text, where they can read it."
+            )
+        return self.space.new_file()
+
+
+@contextmanager
+def started(scale: ScaleOptions, progress: Callable[[str], None]) -> Iterator[Engine]:
+    """Whatever it has cached is removed afterwards."""
+    engine = Engine(scale, progress)
+    with cores(None) as allowed:
+        threads = min(allowed, engine.most_threads)
+    with ExitStack() as stack:
+        engine.space = stack.enter_context(workspace(engine.budget, threads, engine.count_pass))
+        engine.home = engine.space.parts(())
+        if scale.scheduler is not None:
+            engine.home = stack.enter_context(_cluster(scale.scheduler, engine))
+        yield engine
+
+
+@contextmanager
+def _cluster(address: str, engine: Engine) -> Iterator[Parts]:
+    try:
+        from distributed import Client, KilledWorker
+
+        from clearfit.blocks.on_dask import DaskParts
+    except ImportError:
+        raise UserError('--scheduler needs Dask. Run: pip install "clearfit[dask]"') from None
+    try:
+        client = Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise UserError(
+            f"No Dask scheduler answers at {quoted(address, 200)}. "
+            "Check that it is running, and give its address like tcp://127.0.0.1:8786."
+        ) from None
+    import dask
+
+    with client, dask.config.set(scheduler=client.get):
+        if not client.nthreads():
+            raise UserError(f"The scheduler at {address} has no workers. Start one: dask worker.")
+        try:
+            yield DaskParts((), most_bytes=engine.most_bytes, on_pass=engine.count_pass)
+        except KilledWorker:
+            raise UserError(
+                "The cluster's workers keep dying, most often for want of memory. "
+                "See their logs, or give a smaller --memory."
+            ) from None

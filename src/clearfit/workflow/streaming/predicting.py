@@ -1,0 +1,122 @@
+"""`clearfit predict`, a piece at a time. Nothing is written until every piece has been scored."""
+
+import codecs
+import io
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from clearfit._text import list_of
+from clearfit.blocks.parts import Parts
+from clearfit.tables import ReadOptions
+from clearfit.tables.pieces import Piece
+from clearfit.tables.pieces.cutting import Reader
+from clearfit.tables.writing import write_csv, write_parquet
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.scoring.run import Output, predict_table
+from clearfit.workflow.streaming.engine import Engine
+from clearfit.workflow.streaming.schema import settled
+from clearfit.workflow.streaming.wording import merged_notes, say
+
+
+class _Written(NamedTuple):
+    rows: int
+    escaped: int
+    is_ascii: bool
+    warnings: list[str]
+    data: np.ndarray | None  # Bytes: lines of CSV, or a whole Parquet file.
+
+
+@dataclass(frozen=True)
+class StreamedPredictions(Output):
+    """They last as long as their engine."""
+
+    engine: Engine
+    parts: Parts  # Of bytes.
+    outlines: list[_Written]  # Of each part, without its bytes.
+    warnings: list[str]
+
+    def __len__(self) -> int:
+        return sum(each.rows for each in self.outlines)
+
+    def write_csv(self, file: BinaryIO, *, for_excel: bool) -> int:
+        if for_excel and not all(each.is_ascii for each in self.outlines):
+            file.write(codecs.BOM_UTF8)
+        for data in self.parts:
+            file.write(data.tobytes())
+        return sum(each.escaped for each in self.outlines)
+
+    def write_parquet(self, file: BinaryIO) -> None:
+        scans = [pl.scan_parquet(path, glob=False) for path in self._as_files()]
+        with self.engine.space.new_file() as whole:
+            try:
+                pl.concat(scans, how="vertical_relaxed").sink_parquet(whole)
+            except pl.exceptions.PolarsError as error:
+                raise OSError(None, str(error).splitlines()[0]) from error
+        with whole.open("rb") as finished:
+            shutil.copyfileobj(finished, file)
+
+    def _as_files(self) -> Iterator[Path]:
+        for data in self.parts:
+            with self.engine.space.new_file() as path:
+                path.write_bytes(data.data)
+            yield path
+
+
+def predict_streamed(
+    engine: Engine,
+    model: TableModel,
+    name: str,
+    reading: ReadOptions,
+    keep: Sequence[str],
+    top: int | None,
+    *,
+    as_parquet: bool,
+) -> StreamedPredictions:
+    source = engine.open(name, reading, [each.name for each in model.columns])
+    probe = model.align(source.probe(engine.home, reading.decimal).with_missing(reading.missing))
+    reading = settled(reading, model.read(probe, reading).columns)
+    engine.begin("predicting", source.most_rows, is_exact=probe.file_type == "parquet")
+    pieces = engine.home.of(source.pieces)
+    is_first = pieces.of(at == 0 for at in range(len(pieces)))
+    how = (source.reader, model, reading, keep, top, as_parquet)
+    written = pieces.map(_predict_piece, is_first, *how).kept()
+    outlines = written.map(_outline).collect()
+    warnings = merged_notes(each for outline in outlines for each in outline.warnings)
+    warnings += [say("empty", names=list_of(source.empty))] * bool(source.empty)
+    return StreamedPredictions(engine, written.map(attrgetter("data")), outlines, warnings)
+
+
+def _predict_piece(
+    piece: Piece,
+    is_first: bool,
+    reader: Reader,
+    model: TableModel,
+    reading: ReadOptions,
+    keep: Sequence[str],
+    top: int | None,
+    as_parquet: bool,
+) -> _Written:
+    found = predict_table(model, reader(piece), reading, keep, top)
+    body, header, escaped = io.BytesIO(), io.BytesIO(), 0
+    if as_parquet:
+        write_parquet(found.columns, body)
+    else:
+        escaped = write_csv(found.columns, body, for_excel=False)
+    if not (as_parquet or is_first):
+        no_rows = {name: cells.clear() for name, cells in found.columns.items()}
+        escaped -= write_csv(no_rows, header, for_excel=False)
+    data = body.getvalue()[header.tell() :]
+    return _Written(
+        len(found), escaped, data.isascii(), found.warnings, np.frombuffer(data, np.uint8)
+    )
+
+
+def _outline(written: _Written) -> _Written:
+    return written._replace(data=None)

@@ -1,0 +1,253 @@
+"""A streamed fit must give the model that the same files give in memory."""
+
+import gzip
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import dump_svmlight_file
+
+import clearfit
+from clearfit.errors import UserError
+from clearfit.workflow.rows import weighted_median
+from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
+
+TINY = "400KB"
+
+
+def messy(rows=6000, seed=0):
+    """Sorted by class. A class, a level, and a column's only other value come in the last rows."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, rows))
+    city = rng.choice(["Paris", "paris", "Rome", "NA", "北京"], rows, p=[0.4, 0.05, 0.3, 0.05, 0.2])
+    score = x - z + (city == "Rome") + rng.logistic(size=rows)
+    frame = pl.DataFrame(
+        {
+            "x": pl.Series(np.where(rng.random(rows) < 0.1, np.nan, 1e6 + x)).fill_nan(None),
+            "z": np.exp(z),
+            "city": city,
+            "flag": ["no"] * rows,
+            "one": np.ones(rows),
+            "w": rng.integers(0, 4, rows),
+            "amount": score,
+            "y": np.where(score > 0, "b", "a"),
+        }
+    ).sort("y", maintain_order=True)
+    frame[rows - 9, "flag"] = "yes"
+    for at in range(rows - 30, rows):
+        frame[at, "city"], frame[at, "y"] = "Oslo", "c" if at % 2 else None
+    return frame.with_row_index("n")
+
+
+def write_parts(folder, frame, suffix):
+    edges = [0, 3, 3, len(frame) // 2, len(frame) - 40, len(frame)]
+    for at in range(len(edges) - 1):
+        part = frame[edges[at] : edges[at + 1]]
+        getattr(part, f"write_{suffix}")(folder / f"part{at}.{suffix}")
+    getattr(frame, f"write_{suffix}")(folder / f"whole.{suffix}")
+    return str(folder / f"part*.{suffix}"), str(folder / f"whole.{suffix}")
+
+
+def assert_same_model(streamed, held):
+    assert streamed.summary["streaming"]["pieces"] > 3
+    assert held.summary["streaming"] is None
+    for key in (
+        "rows",
+        "rows_used",
+        "classes",
+        "class_counts",
+        "positive",
+        "columns",
+        "references",
+    ):
+        assert streamed.summary[key] == held.summary[key], key
+    assert list(streamed.model.terms) == list(held.model.terms)
+    for mine, theirs in zip(streamed.model.encoders, held.model.encoders, strict=True):
+        if hasattr(mine, "fill"):
+            assert mine.fill == theirs.fill
+            assert (mine.centre, mine.scale) == pytest.approx((theirs.centre, theirs.scale))
+    mine, theirs = streamed.model.estimator, held.model.estimator
+    if hasattr(mine, "history_"):
+        assert mine.history_.loss[-1] == pytest.approx(theirs.history_.loss[-1], rel=1e-7)
+    else:
+        name = "coef_" if hasattr(mine, "coef_") else "theta_"
+        np.testing.assert_allclose(getattr(mine, name), getattr(theirs, name), atol=1e-8)
+    if held.model.term_means is not None:
+        np.testing.assert_allclose(streamed.model.term_means, held.model.term_means, atol=1e-8)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"C": 1, "drop": ["amount"]},
+        {"C": 1, "drop": ["amount"], "weight": "w"},
+        {"C": 1, "drop": ["amount"], "model": "linear-svm"},
+        {"drop": ["amount"], "model": "naive-bayes"},
+        {"C": 0.1, "target": "amount", "weight": "w"},
+        {"penalty": "none", "target": "amount"},
+    ],
+)
+def test_equals_the_fit_in_memory(tmp_path, suffix, flags):
+    parts, whole = write_parts(tmp_path, messy(), suffix)
+    streamed, held = clearfit.fit(parts, memory=TINY, **flags), clearfit.fit(whole, **flags)
+    assert_same_model(streamed, held)
+    name = "r2" if "target" in flags else "accuracy"
+    assert streamed.summary["metrics"][name] == pytest.approx(
+        held.summary["metrics"][name], abs=0.05
+    )
+    streamed.write(tmp_path / "out", lang="zh", format="md")
+    assert clearfit.load(tmp_path / "out" / "model.clearfit").terms == streamed.model.terms
+
+
+def plain(rows=4000, seed=1):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, rows)).round(4)
+    return pl.DataFrame({"a": a, "b": b, "y": (a - b + rng.logistic(size=rows) > 0).astype(int)})
+
+
+@pytest.mark.parametrize("solver", ["sgd", "adam"])
+def test_stochastic_solvers_come_within_a_percent_on_sorted_rows(tmp_path, solver):
+    plain().sort("y").write_csv(path := tmp_path / "t.csv")
+    found = clearfit.fit(path, memory="200KB", C=1, solver=solver).model.estimator
+    best = clearfit.fit(path, C=1).model.estimator
+    assert found.converged_
+    assert found.history_.loss[-1] == pytest.approx(best.history_.loss[-1], rel=0.01)
+
+
+@pytest.mark.parametrize("hash_bits", [None, 10])
+def test_sparse_designs(tmp_path, hash_bits):
+    sites = np.random.default_rng(0).zipf(1.3, 4000) % 300
+    frame = plain().insert_column(0, pl.Series("site", [f"s{each}" for each in sites]))
+    frame.write_csv(path := tmp_path / "t.csv")
+    flags = {"C": 1, "hash_bits": hash_bits}
+    assert_same_model(clearfit.fit(path, memory="200KB", **flags), clearfit.fit(path, **flags))
+    if hash_bits is None:
+        nb = {"model": "naive-bayes"}
+        assert_same_model(clearfit.fit(path, memory="200KB", **nb), clearfit.fit(path, **nb))
+
+
+@pytest.mark.parametrize("form", ["utf-8-sig", "gbk", "utf-16", "gzip", "cr"])
+def test_awkward_text(tmp_path, form):
+    kinds = ['"two\r\nlines; and ""quotes"""', '5" disk', "plain", '"a\r\n\r\nb"']
+    rows = [
+        f"{a};{b};{kinds[at % 4] if at < 3000 else '中华人民共和国北京市'};{y}".replace(".", ",")
+        for at, (a, b, y) in enumerate(plain().iter_rows())
+    ]
+    text = "\r\n".join(["A title", "", "a;b;kind;y", *rows, "Total;1;;"])
+    packed = {"gzip": gzip.compress(text.encode()), "cr": text.replace("\r\n", "\r").encode()}
+    (path := tmp_path / "t.csv").write_bytes(packed.get(form) or text.encode(form))
+    streamed, held = clearfit.fit(path, memory="100KB", C=1), clearfit.fit(path, C=1)
+    assert_same_model(streamed, held)
+
+
+def test_svmlight_with_a_feature_in_the_last_row_alone(tmp_path):
+    frame = plain()
+    X = np.column_stack([frame["a"], frame["b"], np.arange(len(frame)) == len(frame) - 1])
+    dump_svmlight_file(X, frame["y"].to_numpy(), path := str(tmp_path / "t.svm"), zero_based=False)
+    assert_same_model(clearfit.fit(path, memory="100KB", C=1), clearfit.fit(path, C=1))
+
+
+def with_lines(path, changes):
+    lines = plain().write_csv().splitlines()
+    for number, line in changes.items():
+        lines[number - 1] = line
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def test_stray_cells_in_later_pieces_are_counted_and_placed(tmp_path):
+    path = with_lines(tmp_path / "t.csv", {3001: "oops,1,0", 3901: '"1,5",1,0', 3500: "1,1,"})
+    warnings = clearfit.fit(path, memory="100KB", C=1).summary["warnings"]
+    assert any("2 cells" in each and "'oops'" in each and "line 3001" in each for each in warnings)
+    assert any("Left out 1 row" in each and "line 3500" in each for each in warnings)
+
+
+@pytest.mark.parametrize(("line", "message"), [("1,2,0,9", "4 cells"), ('"1,2,0', "a quote")])
+def test_errors_name_the_file_and_line(tmp_path, line, message):
+    with pytest.raises(UserError, match=f"t.csv, line 3001: {message}"):
+        clearfit.fit(with_lines(tmp_path / "t.csv", {3001: line}), memory="100KB")
+
+
+def test_the_split_does_not_depend_on_the_budget(tmp_path):
+    plain().write_csv(path := tmp_path / "t.csv")
+    first, second = (clearfit.fit(path, memory=m, C=1).summary for m in ("50KB", "300KB"))
+    assert first["validation"] == second["validation"]
+    assert first["metrics"] == pytest.approx(second["metrics"], abs=2e-3)
+    assert first["streaming"]["passes"] == sum(first["streaming"]["passes_by_stage"].values())
+
+
+def test_groups_are_held_out_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    person = rng.integers(200, size=4000)
+    names = [f"{'pP'[at % 2]}{each}" for at, each in enumerate(person)]
+    frame = pl.DataFrame({"g": names, "copy": names, "y": rng.integers(2, size=200)[person]})
+    frame.write_csv(path := tmp_path / "t.csv")
+    flags = {"memory": "100KB", "C": 1}
+    assert clearfit.fit(path, drop="g", **flags).summary["metrics"]["auc"] > 0.99
+    assert clearfit.fit(path, group="g", **flags).summary["metrics"]["auc"] == 0.5
+
+
+def test_the_last_period_is_held_out(tmp_path):
+    t, a = np.arange(4000), plain()["a"].to_numpy()
+    pl.DataFrame({"t": t, "a": a, "y": np.where(t < 3400, a, -a)}).write_csv(
+        path := tmp_path / "t.csv"
+    )
+    summary = clearfit.fit(path, memory="100KB", time="t").summary
+    assert summary["validation"]["method"] == "time"
+    assert summary["metrics"]["r2"] < -1
+
+
+def test_a_test_file_gives_the_metrics_that_it_does_in_memory(tmp_path):
+    plain().write_csv(path := tmp_path / "t.csv")
+    test = pl.concat([plain(3000, seed=2), plain()[:300]]).select("y", "b", "a")
+    test.write_csv(other := tmp_path / "test.csv", separator=";", decimal_comma=True)
+    flags = {"test": other, "C": 1, "threshold": 0.3}
+    streamed, held = (clearfit.fit(path, memory=m, **flags).summary for m in ("100KB", "1GB"))
+    assert streamed["validation"] == held["validation"]
+    assert streamed["metrics"] == pytest.approx(held["metrics"], abs=1e-3)
+
+
+def test_tuning_says_that_it_used_a_sample(tmp_path):
+    plain().write_csv(path := tmp_path / "t.csv")
+    summary = json.loads(clearfit.fit(path, memory="100KB", recall=0.9).files()["summary.json"])
+    assert 1000 < summary["tuning"]["sample"] < 2000
+    assert summary["metrics"]["recall"] == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"model": "tree"}, "--model tree cannot stream. Use --model logistic, linear"),
+        ({"penalty": "l1"}, "--penalty l1 cannot stream. Use --penalty l2 or none"),
+        ({"degree": 2}, "--degree cannot stream"),
+        ({"time": "a", "group": "b"}, "--time with --group cannot stream"),
+        ({"memory": "lots"}, "is not a size"),
+    ],
+)
+def test_refusals(tmp_path, flags, message):
+    plain().write_csv(path := tmp_path / "t.csv")
+    with pytest.raises(UserError, match=message):
+        clearfit.fit(path, **{"memory": "100KB"} | flags)
+
+
+@settings(max_examples=60, deadline=None)
+@given(st.integers(0, 2**32), st.sampled_from([2, 10, 10**9]), st.booleans(), st.floats(-3, 3))
+def test_medians_are_exact_even_from_a_misleading_sample(seed, values, is_weighted, bias):
+    rng = np.random.default_rng(seed)
+    column = np.sort(rng.integers(values, size=3000)) / values
+    weight = rng.integers(1, 50, 3000).astype(float) if is_weighted else None
+    most = 100
+    window = narrowed(census(column[::30] + bias, None, Window()), Window(), 3000, most)
+    for _ in range(10):
+        halves = (slice(0, 1000), slice(1000, None))
+        first, second = (
+            census(column[h], weight[h] if is_weighted else None, window) for h in halves
+        )
+        if (median := median_of(found := first.plus(second), window)) is not None:
+            break
+        window = narrowed(found, window, 3000, most := 2 * most)
+    assert median == weighted_median(column, weight)
