@@ -86,13 +86,13 @@ def open_tables(
 
 
 def _check_apart(data: Any, test: Any, sheet: str = "") -> None:
-    """Refuse to test on the very rows that are trained on."""
+    """Refuse to test on the very files that are trained on."""
     trained_on = {each.resolve() for each in inputs_of(data)}
     shared = [each.name for each in inputs_of(test) if each.resolve() in trained_on]
     name = source_name(test)
-    if not (shared or test is data or (name is not None and name == source_name(data))):
+    if not (shared or (name is not None and name == source_name(data))):
         return
-    what = shared[0] if shared else name or "The test frame"
+    what = shared[0] if shared else name
     other = "another sheet with fit's --test-sheet" if sheet else "another file"
     raise UserError(
         f"{what}{f', sheet {quoted(sheet)},' * bool(sheet)} is also training data, so it cannot "

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from clearfit.blocks.parts import Parts
 from clearfit.errors import UserError
@@ -16,8 +19,9 @@ from clearfit.tables import files
 from clearfit.tables.file_types import binary_type, text_type
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.pieces import plain
+from clearfit.tables.pieces.delimited import cut_delimited
 from clearfit.tables.pieces.piece import Piece, cut_parquet, parquet_shape
-from clearfit.tables.pieces.text import SvmlightPiece, cut_delimited, cut_svmlight
+from clearfit.tables.pieces.sparse import SvmlightPiece, cut_svmlight
 from clearfit.tables.table import Table
 
 # What a fit in memory takes at its peak: for a cell, and for a byte of text.
@@ -54,14 +58,20 @@ class Source:
     def most_rows(self) -> int:
         return sum(piece.lines for piece in self.pieces)
 
-    def probe(self, home: Parts, decimal: str | None, more: Collection[Table] = ()) -> Table:
+    def probe(self, home: Parts, options: ReadOptions, more: Collection[Table] = ()) -> Table:
         """Rows from evenly spaced places, the first and the last piece among them, and `more`."""
         places = np.unique(np.linspace(0, len(self.pieces) - 1, _PROBED_PIECES).round().astype(int))
         rows = min(_PROBED_ROWS, _PROBED_CELLS // len(self.reader.like.columns)) // len(places) + 1
         openings = home.of(self.pieces[at] for at in places).map(_opening, rows, self.reader)
         if not (tables := [each for each in (*openings.collect(), *more) if len(each)]):
             raise UserError(f"{self.name} has no data rows.")
-        whole = files._stack(self.name, tables, decimal)
+        by_file = groupby(sorted(tables, key=attrgetter("name")), attrgetter("name"))
+        whole = files._stack(self.name, [_joined(list(each)) for _, each in by_file], options)
+        if whole.notes:  # Stacking has respelled a file.
+            raise UserError(
+                f"The files of {self.name} differ in their decimal mark or order of dates, and so "
+                "cannot be streamed together. Save them alike, or give a larger --memory."
+            )
         columns = {name: cells.rechunk() for name, cells in whole.columns.items()}
         parts = whole.parts * self.reader.names_files
         encoding = self.reader.like.encoding
@@ -157,6 +167,15 @@ def _with_every_feature(pieces: list[Any], known: Collection[str]) -> list[Piece
     ends += [end for each in spans for end in (each[0], each[-1])]
     features = range(min(ends), max(ends) + 1)
     return [replace(p, features=features) if isinstance(p, SvmlightPiece) else p for p in pieces]
+
+
+def _joined(tables: list[Table]) -> Table:
+    """Rows of one file."""
+    columns = {
+        name: pl.concat([each.columns[name] for each in tables]) for name in tables[0].columns
+    }
+    lines = np.concatenate([each.lines for each in tables])
+    return replace(tables[0], columns=columns, lines=lines, notes=())
 
 
 def _opening(piece: Piece, rows: int, reader: Reader) -> Table:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError
 from clearfit.tables.formats.parquet import _PANDAS_INDEX
 from clearfit.tables.frames import from_frame
 from clearfit.tables.table import Table
+
+_COLUMN_BATCHES = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,11 @@ class Piece(ABC):
 class ParquetPiece(Piece):
     def read(self) -> Table:
         with _opened(self.path, self.name) as file:
-            frame = file.slice(self.first - 1, self.lines).collect()
+            # Polars maps a whole row group of each column that it reads, so few go at a time.
+            rows, width = file.slice(self.first - 1, self.lines), len(file.collect_schema())
+            batches = np.array_split(np.arange(width), min(_COLUMN_BATCHES, width))
+            frames = [rows.select(pl.nth(each.tolist())).collect() for each in batches]
+        frame = pl.concat(frames, how="horizontal")
         table = from_frame(frame.drop(_PANDAS_INDEX, strict=False), self.name)
         return replace(table, lines=table.lines + (self.first - 1), file_type="parquet")
 

@@ -1,33 +1,22 @@
-"""Pieces of delimited and svmlight text: ranges of bytes that begin and end between records.
+"""Pieces of text: ranges of bytes that begin and end between records.
 
 One quick scan of a file finds the cuts and counts its lines. It parses no cell.
 """
 
-import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 from typing import BinaryIO, Self, TypeVar
 
 import numpy as np
-import polars as pl
 
 from clearfit.errors import UserError
-from clearfit.tables import rows as tidying
 from clearfit.tables.decoding import to_utf8
-from clearfit.tables.formats import delimited
-from clearfit.tables.layout import HEAD_ROWS, Layout, find_layout
-from clearfit.tables.notes import about_file, say
-from clearfit.tables.options import ReadOptions
 from clearfit.tables.pieces.piece import Piece
-from clearfit.tables.separators import Separator, guess_separator, named_separator
-from clearfit.tables.table import Table, header_names
 
 _EVIDENCE = 2_000_000  # Bytes that an encoding is judged by.
-_LONGEST_RECORD = 1 << 24
-_BYTES_A_CELL = 8  # Text with longer cells is cut by its bytes, and not by its cells.
+_SKIMMED = 1 << 16  # Bytes at a time, which stay in the processor's cache.
 
 P = TypeVar("P", bound="TextPiece")
 
@@ -60,185 +49,39 @@ class TextPiece(Piece):
         return file.read(size) + file.readline()
 
 
-@dataclass(frozen=True)
-class DelimitedPiece(TextPiece):
-    separator: Separator
-    layout: Layout
-    used: tuple[int, ...]  # The positions of the columns that have a name or a cell.
-    notes: tuple[str, ...]  # About the top of the file.
-
-    def _rows(self) -> tuple[tidying.Rows, list[str]]:
-        layout, separator = self.layout, self.separator
-        body = delimited._body(delimited._plain_lines(self.text()), 0, separator)
-        rows = delimited._parse(body, separator.char, layout.width, self.first, self.name)
-        notes = [*self.notes, *delimited._swallowed_note(body, rows, separator.char)]
-        drops = (tidying._drop_empty, tidying._drop_repeated_headers, tidying._drop_footer)
-        for drop in drops[: 2 + self.is_last]:
-            rows, dropped = drop(rows, layout)
-            notes += dropped
-        return rows, notes
-
-    def read(self) -> Table:
-        (rows, notes), layout, separator = self._rows(), self.layout, self.separator
-        notes += delimited._check_widths(rows, self.used[-1] + 1, separator, self.name)
-        self._check_unused(rows)
-        names = header_names(layout.header[at] if layout.header else "" for at in self.used)
-        cells = (rows.cells.to_series(at).alias("") for at in self.used)
-        return Table(
-            self.name,
-            dict(zip(names, cells, strict=True)),
-            rows.lines,
-            has_header=layout.header is not None,
-            separator=separator.name,
-            encoding=self.encoding,
-            blank_tail=layout.width - 1 - self.used[-1],
-            notes=about_file(self.name, *notes),
-            file_type="text",
-        )
-
-    def _check_unused(self, rows: tidying.Rows) -> None:
-        for at in set(range(self.layout.width)).difference(self.used):
-            if (cells := rows.cells.to_series(at)).count():
-                raise UserError(
-                    f"{self.name}, line {rows.lines[cells.is_not_null().arg_max()]}: column "
-                    f"{at + 1} has a cell here, but no name and no cell at the top. Name it."
-                )
-
-    def _records(self, file: BinaryIO, size: int) -> bytes:
-        data = super()._records(file, size)
-        if b'"' not in data or self._is_closed(data):
-            return data
-        more = bytearray()
-        while len(more) < _LONGEST_RECORD and (line := file.readline()):
-            more += line
-            if b'"' in line and self._is_closed(b'"' + line):
-                return data + more
-        # The last row that a reader finds is the one that swallows the rest.
-        lines = io.StringIO(self._rewritten(data))
-        cell = list(csv.reader(lines, delimiter=self.separator.char, skipinitialspace=True))[-1][-1]
-        at = self.first + data.count(b"\n") - cell.count("\n")
-        raise UserError(f'{self.name}, line {at}: a quote (") is never closed. Close or remove it.')
-
-    def _is_closed(self, lines: bytes) -> bool:
-        """Whether they end outside quotes. One that opens no cell, as in 5", is plain text."""
-        end = f"\\x{ord(self.separator.char):02x}\\n"
-        cell = rf' *(?:(?:"[^"]*")+(?:[^"{end}][^{end}]*)?|[^" {end}][^{end}]*)?'
-        text = pl.Series([self._rewritten(lines) + "\n"])
-        return text.str.contains(rf"\A(?:{cell}[{end}])*\z").item()
-
-    def _rewritten(self, lines: bytes) -> str:
-        return self.separator.rewrite(lines.decode(self.encoding, "replace"))
-
-
-@dataclass(frozen=True)
-class SvmlightPiece(TextPiece):
-    features: range  # Once it is known, those of the whole table.
-
-    def read(self) -> Table:
-        from clearfit.tables.formats import svmlight  # scikit-learn's loaders are slow to import.
-
-        ends = [f"feature_{at}" for at in (self.features[0], self.features[-1])]
-        text = self.text()
-        try:
-            table = svmlight.read(text, self.name, ReadOptions(), ends)
-        except UserError:  # Again, so that the message counts lines from the top of the file.
-            table = svmlight.read(b"\n" * (self.first - 1) + text, self.name, ReadOptions(), ends)
-        lines = table.lines.astype(np.int64) + (self.first - 1)
-        return replace(table, lines=lines, file_type="svmlight", encoding=self.encoding)
-
-
-def cut_delimited(
-    path: Path, name: str, cells: int, options: ReadOptions, known: Collection[str]
-) -> list[Piece]:
-    with path.open("rb") as file:
-        if (whole := _top_of(file, path, name, options, known)) is None:
-            return []
-        file.seek(whole.start)
-        lines = list(islice(file, HEAD_ROWS))
-        a_cell = sum(map(len, lines)) / max(len(lines), 1) / whole.layout.width
-        size = int(cells * min(a_cell, _BYTES_A_CELL))
-        pieces = [piece for piece, _ in _scan(file, whole, size)]
-    if not pieces:
-        return []
-    used = whole.used
-    if not (whole.layout.header and all(whole.layout.header)):
-        top = pieces[0].opening(100 * HEAD_ROWS)._rows()[0]
-        used = tuple(top.used(whole.layout))
-    notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
-    return [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
-
-
-def cut_svmlight(path: Path, name: str, cells: int, options: ReadOptions) -> list[Piece]:
-    whole = SvmlightPiece(path, name, 1, 0, 0, 0, options.encoding or "ascii", False, range(1, 2))
-    with path.open("rb") as file:
-        lines = list(islice(file, HEAD_ROWS))
-        top = b"".join(lines)
-        size = cells * len(top) // (len(lines) * _features(top).stop)
-        return [replace(each, features=_features(data)) for each, data in _scan(file, whole, size)]
-
-
-def _features(data: bytes) -> range:
-    """Indices ascend, so a line's last is its highest."""
-    text = pl.Series([data.decode("latin-1")]).str.replace_all("#.*", "")
-    lasts = text.str.extract_all(r"\d+:[^\s:]+[ \t\r]*(?:\n|\z)")[0].str.extract(r"(\d+)")
-    highest = lasts.cast(pl.Int32, strict=False).fill_null(1).to_numpy().max(initial=1)
-    return range(0 if text.str.contains(r"[ \t]0:").item() else 1, int(highest) + 1)
-
-
-def _top_of(
-    file: BinaryIO, path: Path, name: str, options: ReadOptions, known: Collection[str]
-) -> DelimitedPiece | None:
-    """A piece that starts at the first row of data, and has no end yet."""
-    first = file.readline().removeprefix(b"\xef\xbb\xbf")
-    hint = delimited._EXCEL_HINT.match(delimited._plain_lines(first))
-    skip = options.skip or int(bool(hint))
-    file.seek(0)
-    start, lines = sum(map(len, islice(file, skip))), list[bytes]()
-    for line in file:
-        if line.strip():
-            lines += [line, *islice(file, HEAD_ROWS - 1)]
-            break
-        lines.append(line)
-    else:
-        return None
-    data = b"".join(lines)
-    encoding = options.encoding or ("ascii" if data.isascii() else _encoding(file, start, name))
-    head = delimited._plain_lines(to_utf8(data, name, encoding)[0]).decode()
-    chosen = options.separator or (hint[1].decode() if hint else None)
-    separator = named_separator(chosen) if chosen else guess_separator(head, known)
-    if not (records := separator.records(head)):
-        return None
-    layout = find_layout(records, options, known)
-    start += sum(map(len, lines[: layout.first_line]))
-    place = (path, name, skip + layout.first_line + 1, 0, start, start, encoding, False)
-    notes = tuple(tidying._top_notes(layout, skip, "line"))
-    return DelimitedPiece(*place, separator, layout, tuple(range(layout.width)), notes)
-
-
-def _scan(file: BinaryIO, piece: P, size: int) -> Iterator[tuple[P, bytes]]:
-    """Each piece from the start of `piece` on, and its bytes."""
+def scan(file: BinaryIO, piece: P, size: int) -> Iterator[P]:
+    """Each piece from the start of `piece` on."""
     end = file.seek(0, io.SEEK_END)
-    file.seek(piece.start)
-    while data := piece._records(file, size):
-        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        stop = piece.start + len(data)
-        if piece.encoding == "ascii" and not data.isascii():  # The first accent may come late.
-            piece = replace(piece, encoding=_encoding(file, piece.start, piece.name))
-            file.seek(stop)
-        yield replace(piece, lines=lines + 1, stop=stop, is_last=stop == end), data
+    while piece.start < end:
+        file.seek(piece.start)
+        lines, has_quotes, is_ascii = _skim(file, size)
+        stop = file.tell()
+        if piece.encoding == "ascii" and not is_ascii:  # The first accent may come late.
+            piece = replace(piece, encoding=encoding_from(file, piece.start, piece.name))
+        if has_quotes:
+            file.seek(piece.start)
+            data = piece._records(file, size)
+            lines += data.count(b"\n", stop - piece.start)
+            stop = piece.start + len(data)
+        yield replace(piece, lines=lines + 1, stop=stop, is_last=stop == end)
         piece = replace(piece, first=piece.first + lines, start=stop)
 
 
-def _encoding(file: BinaryIO, start: int, name: str) -> str:
+def _skim(file: BinaryIO, size: int) -> tuple[int, bool, bool]:
+    """Of so many bytes and the rest of their last line: the lines, any quotes, and all ASCII."""
+    lines, has_quotes, is_ascii = 0, False, True
+    blocks = (file.read(min(_SKIMMED, size - at)) for at in range(0, size, _SKIMMED))
+    for block in chain(blocks, islice(file, 1)):
+        lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        has_quotes, is_ascii = has_quotes or b'"' in block, is_ascii and block.isascii()
+    return lines, has_quotes, is_ascii
+
+
+def encoding_from(file: BinaryIO, start: int, name: str) -> str:
     file.seek(start)
     while (data := file.read(_EVIDENCE)) and data.isascii():
         pass
     return to_utf8(data + file.read(_EVIDENCE) + file.readline(), name, None)[1]
-
-
-def _about_encoding(encoding: str, options: ReadOptions) -> tuple[str, ...]:
-    is_plain = options.encoding or encoding.startswith(("utf", "ascii"))
-    return () if is_plain else (say("file.encoding", encoding=encoding),)
 
 
 def _decoded(data: bytes, name: str, encoding: str, first: int) -> bytes:

@@ -1,5 +1,5 @@
 """The commands on files that are too large to hold, in this process or on a Dask cluster.
 
 A fit reads these files in order: `deciding`, `engine`, `schema`, `parsing`, `levels`, `measuring`,
-`training` and `fitting`. Only `deciding` is imported until a table has to be streamed.
+`dataset`, `designs`, `training` and `scoring`. `fitting` joins them.
 """

@@ -128,7 +128,7 @@ def _read(
     """Once, unless a column that the probe showed as empty or constant turns out not to be."""
     news: list[Table] = []
     while True:
-        probe = source.probe(engine.home, reading.decimal, news).with_missing(reading.missing)
+        probe = source.probe(engine.home, reading, news).with_missing(reading.missing)
         schema, recipe = find_schema(probe, options, reading)
         schema = replace(schema, watched={}) if news else schema
         division = _divide(engine, source, probe, schema, holds_out)

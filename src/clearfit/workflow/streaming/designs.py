@@ -82,7 +82,7 @@ def designed(chunk: Chunk, encoders: tuple[Encoder, ...], target: str) -> Design
     X, y = design_matrix(encoders, chunk.values), chunk.values[target]
     # A piece that is small would be dense by itself, but all must be stored alike.
     if _is_sparse(encoders) != sparse.issparse(X):
-        X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X)
+        X = sparse.csr_array(X) if isinstance(X, np.ndarray) else X.toarray()
     return Designed(X, y, chunk.weight, Rows(y, chunk.weight).copies @ X)
 
 

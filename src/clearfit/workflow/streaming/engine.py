@@ -15,7 +15,7 @@ from clearfit.tables.pieces.text import TextPiece
 from clearfit.workflow.streaming.deciding import ScaleOptions
 
 # Work on a piece holds its cells in several forms at once. Larger pieces would be no faster.
-_BYTES_A_CELL, _MOST_CELLS, _FEWEST_CELLS = 96, 3_000_000, 200
+_BYTES_A_CELL, _MOST_CELLS, _FEWEST_CELLS = 64, 4_000_000, 200
 _LEAST_THREADS, _WORKING_SHARE = 2, 0.5
 _MOST_GATHERED = 1 << 28
 _CONNECTING_SECONDS = 5

@@ -104,7 +104,7 @@ def _check_split(data: Dataset, blank: TableModel) -> None:
     if blank.is_regression:
         varies = data.seen.numbers[blank.target].spread > 0
     else:
-        varies = np.count_nonzero(data.seen.codes[blank.target][0]) > 1
+        varies = int(np.count_nonzero(data.seen.codes[blank.target][0])) > 1
     if not (varies and data.seen_sample.size):
         raise UserError(
             f"{data.source.name}: {quoted(blank.target)} does not vary in the rows that are left "

@@ -58,7 +58,10 @@ def with_levels(schema: Schema, spellings: Spellings) -> tuple[tuple[Column, ...
 
 def _standing_for(counts: pl.DataFrame) -> pl.Series:
     """A short column with the same levels. Counts matter only among spellings that may merge."""
-    rows, key = pl.col("rows"), pl.Series([folded(each) for each in counts["spelling"]], dtype=str)
+    rows, key = (
+        pl.col("rows"),
+        pl.Series([folded(each) for each in counts["spelling"]], dtype=pl.String),
+    )
     scale = _MOST_REPEATS / rows.sum().over("key")
     shrunk = (rows * scale).floor() + rows.rank("dense").over("key")  # In the same order.
     repeats = (

@@ -27,7 +27,9 @@ class Census(NamedTuple):
     weights: list[np.ndarray]  # Theirs, if the rows have any.
 
     def plus(self, other: "Census") -> "Census":
-        return Census(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Census(
+            self.sums + other.sums, self.values + other.values, self.weights + other.weights
+        )
 
 
 def census(values: np.ndarray, weight: np.ndarray | None, window: Window) -> Census:
@@ -39,7 +41,7 @@ def census(values: np.ndarray, weight: np.ndarray | None, window: Window) -> Cen
     inside = (near > low) & (near < high)
 
     def total(rows: np.ndarray, of: np.ndarray | None) -> float:
-        return np.count_nonzero(rows) if of is None else of[rows].sum()
+        return float(np.count_nonzero(rows) if of is None else of[rows].sum())
 
     middle = [
         total(each, its_weight) for each in (near == low, inside, (near == high) & (near > low))

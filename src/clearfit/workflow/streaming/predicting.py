@@ -80,7 +80,7 @@ def predict_streamed(
     as_parquet: bool,
 ) -> StreamedPredictions:
     source = engine.open(name, reading, [each.name for each in model.columns])
-    probe = model.align(source.probe(engine.home, reading.decimal).with_missing(reading.missing))
+    probe = model.align(source.probe(engine.home, reading).with_missing(reading.missing))
     reading = settled(reading, model.read(probe, reading).columns)
     engine.begin("predicting", source.most_rows, is_exact=probe.file_type == "parquet")
     pieces = engine.home.of(source.pieces)

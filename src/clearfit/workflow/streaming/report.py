@@ -1,5 +1,6 @@
 """The usual report. Where it would count the sample's rows, it counts those of the files."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from clearfit._text import count_of, translated
 from clearfit.errors import quoted
-from clearfit.report.document import Block, Document, Section
+from clearfit.report.document import Block, Document, Inline, Section
 from clearfit.report.prose import Text
 from clearfit.workflow.fitting import FitResult, Streamed
 from clearfit.workflow.reports import fit_document
@@ -25,7 +26,9 @@ def streamed_document(result: FitResult, streamed: Streamed, lang: str) -> Docum
         "making": making_section(replace(result, y=np.broadcast_to(0, rows)), text).blocks,
         "inference": own.blocks("report.no_inference"),
     }
-    bodies = {text.inline(f"{key}.title"): blocks for key, blocks in changed.items()}
+    bodies: dict[Inline, Sequence[Block]] = {
+        text.inline(f"{key}.title"): blocks for key, blocks in changed.items()
+    }
     sections = [each for each in document.blocks if isinstance(each, Section)]
     if result.held.folds:  # Its first paragraph speaks of folds.
         usual = next(each for each in sections if each.title == text.inline("metrics.title"))
@@ -37,7 +40,7 @@ def streamed_document(result: FitResult, streamed: Streamed, lang: str) -> Docum
         rows=translated(count_of(rows, "row"), text.lang),
         model=text(f"models.{result.recipe.name}"),
     )
-    blocks = [Section(each.title, bodies.get(each.title, each.blocks)) for each in sections]  # type: ignore[arg-type]
+    blocks = [Section(each.title, bodies.get(each.title, each.blocks)) for each in sections]
     return replace(document, blocks=blocks, subtitle=subtitle)
 
 

@@ -56,7 +56,7 @@ def find_schema(probe: Table, options: FitOptions, reading: ReadOptions) -> tupl
     if recipe.regression and np.isnan(y).mean() > 0.5 and probe.columns[target].count():
         check_target(probe, Column(target, kind), np.append(y[~np.isnan(y)], [0, 1]), recipe)
     watched = {
-        each.name: probe.columns[each.name].cast(pl.String).first()
+        each.name: probe.columns[each.name].cast(pl.String).item(0)
         for each in columns
         if each.reason in ("constant", "empty")
     }

@@ -54,7 +54,7 @@ def of_the_split(data: Dataset) -> Holdout:
 def of_test_file(
     engine: Engine, source: Source, data: Dataset, blank: TableModel, reading: ReadOptions
 ) -> Holdout:
-    probe = blank.align(source.probe(engine.home, data.schema.reading.decimal))
+    probe = blank.align(source.probe(engine.home, reading))
     if blank.target not in probe.columns:
         raise UserError(
             f"{source.name} lacks the target {quoted(blank.target)}, which --test needs. "

@@ -128,19 +128,21 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> float:
 
 def _by_epochs(estimator: Any, arguments: tuple[Any, ...], is_tall: bool, is_final: bool) -> None:
     """Proof of a small gap takes more passes than the epochs, so tall data go by their gains."""
-    if not is_tall:
-        estimator.set_params(tol=STOCHASTIC_TOLERANCE, max_iter=MOST_EPOCHS).fit(*arguments)
-        return
-    estimator.set_params(tol=0, max_iter=1, warm_start=True)
-    for _ in range(MOST_EPOCHS):
+    # The numbers are standardised already. Scaling up a rare level's 0/1 term only adds noise.
+    is_raw = arguments[0].is_sparse and estimator.solver != "adam"
+    estimator.set_params(tol=0, max_iter=1, warm_start=True, precondition=not is_raw)
+    for _ in range(MOST_EPOCHS if is_tall else 0):
         before, after = estimator.fit(*arguments).history_.loss
-        estimator.converged_ = bool(not is_final or before - after <= LAST_GAIN * after)
-        if estimator.converged_:
+        if after == before:  # The epoch was undone. A longer run can lower its rate.
+            break
+        if not is_final or before - after <= LAST_GAIN * after:
+            estimator.converged_ = True
             return
+    estimator.set_params(tol=STOCHASTIC_TOLERANCE, max_iter=MOST_EPOCHS).fit(*arguments)
 
 
 def _start_from(old: TableModel, estimator: Any, encoders: tuple[Encoder, ...]) -> None:
-    """Give the estimator the same scores in terms of other encoders, as far as their terms match."""
+    """Give the estimator the same scores under other encoders, as far as the terms match."""
     coef, hashed = np.atleast_2d(old.estimator.coef_), hashed_span(encoders)
     position = {term: at for at, term in enumerate(_named_terms(old.encoders))}
     source = np.array([position.get(term, -1) for term in _named_terms(encoders)], np.intp)

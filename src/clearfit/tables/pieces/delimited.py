@@ -1,0 +1,157 @@
+"""Pieces of delimited text. The layout comes from the top of the file, as it does in memory."""
+
+import csv
+import io
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from clearfit.errors import UserError
+from clearfit.tables import rows as tidying
+from clearfit.tables.decoding import to_utf8
+from clearfit.tables.formats import delimited
+from clearfit.tables.layout import HEAD_ROWS, Layout, find_layout
+from clearfit.tables.notes import about_file, say
+from clearfit.tables.options import ReadOptions
+from clearfit.tables.pieces.piece import Piece
+from clearfit.tables.pieces.text import TextPiece, encoding_from, scan
+from clearfit.tables.separators import Separator, guess_separator, named_separator
+from clearfit.tables.table import Table, header_names
+from clearfit.tables.totals import find_totals
+
+_TOP_ROWS = 2000  # They show which columns are in use, and whether there are subtotals.
+_LONGEST_RECORD = 1 << 24
+_BYTES_A_CELL = 8  # Text with longer cells is cut by its bytes, and not by its cells.
+
+
+@dataclass(frozen=True)
+class DelimitedPiece(TextPiece):
+    separator: Separator
+    layout: Layout
+    used: tuple[int, ...]  # The positions of the columns that have a name or a cell.
+    notes: tuple[str, ...]  # About the top of the file.
+
+    def _rows(self) -> tuple[tidying.Rows, list[str]]:
+        layout, separator = self.layout, self.separator
+        body = delimited._body(delimited._plain_lines(self.text()), 0, separator)
+        rows = delimited._parse(body, separator.char, layout.width, self.first, self.name)
+        notes = [*self.notes, *delimited._swallowed_note(body, rows, separator.char)]
+        drops = (tidying._drop_empty, tidying._drop_repeated_headers, tidying._drop_footer)
+        for drop in drops[: 2 + self.is_last]:
+            rows, dropped = drop(rows, layout)
+            notes += dropped
+        return rows, notes
+
+    def read(self) -> Table:
+        (rows, notes), layout, separator = self._rows(), self.layout, self.separator
+        notes += delimited._check_widths(rows, self.used[-1] + 1, separator, self.name)
+        self._check_unused(rows)
+        names = header_names(layout.header[at] if layout.header else "" for at in self.used)
+        cells = (rows.cells.to_series(at).alias("") for at in self.used)
+        return Table(
+            self.name,
+            dict(zip(names, cells, strict=True)),
+            rows.lines,
+            has_header=layout.header is not None,
+            separator=separator.name,
+            encoding=self.encoding,
+            blank_tail=layout.width - 1 - self.used[-1],
+            notes=about_file(self.name, *notes),
+            file_type="text",
+        )
+
+    def _check_unused(self, rows: tidying.Rows) -> None:
+        for at in set(range(self.layout.width)).difference(self.used):
+            if (cells := rows.cells.to_series(at)).count():
+                raise UserError(
+                    f"{self.name}, line {rows.lines[cells.is_not_null().arg_max()]}: column "
+                    f"{at + 1} has a cell here, but no name and no cell at the top. Name it."
+                )
+
+    def _records(self, file: BinaryIO, size: int) -> bytes:
+        data = super()._records(file, size)
+        if b'"' not in data or self._is_closed(data):
+            return data
+        more = bytearray()
+        while len(more) < _LONGEST_RECORD and (line := file.readline()):
+            more += line
+            if b'"' in line and self._is_closed(b'"' + line):
+                return data + more
+        # The last row that a reader finds is the one that swallows the rest.
+        lines = io.StringIO(self._rewritten(data))
+        cell = list(csv.reader(lines, delimiter=self.separator.char, skipinitialspace=True))[-1][-1]
+        at = self.first + data.count(b"\n") - cell.count("\n")
+        raise UserError(f'{self.name}, line {at}: a quote (") is never closed. Close or remove it.')
+
+    def _is_closed(self, lines: bytes) -> bool:
+        """Whether they end outside quotes. One that opens no cell, as in 5", is plain text."""
+        end = f"\\x{ord(self.separator.char):02x}\\n"
+        cell = rf' *(?:(?:"[^"]*")+(?:[^"{end}][^{end}]*)?|[^" {end}][^{end}]*)?'
+        text = pl.Series([self._rewritten(lines) + "\n"])
+        return text.str.contains(rf"\A(?:{cell}[{end}])*\z").item()
+
+    def _rewritten(self, lines: bytes) -> str:
+        return self.separator.rewrite(lines.decode(self.encoding, "replace"))
+
+
+def cut_delimited(
+    path: Path, name: str, cells: int, options: ReadOptions, known: Collection[str]
+) -> list[Piece]:
+    with path.open("rb") as file:
+        if (whole := _top_of(file, path, name, options, known)) is None:
+            return []
+        file.seek(whole.start)
+        lines = list(islice(file, HEAD_ROWS))
+        a_cell = sum(map(len, lines)) / max(len(lines), 1) / whole.layout.width
+        size = int(cells * min(a_cell, _BYTES_A_CELL))
+        pieces = list(scan(file, whole, size))
+    if not pieces:
+        return []
+    top = pieces[0].opening(_TOP_ROWS)._rows()[0]
+    if len(top.lines) and (totals := find_totals(top.cells)).any():
+        raise UserError(
+            f"{name}, line {top.lines[totals.argmax()]}: this row is a total, and a table with "
+            "totals cannot be streamed. Remove them, or give a larger --memory."
+        )
+    used = tuple(top.used(whole.layout))
+    notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
+    return [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
+
+
+def _top_of(
+    file: BinaryIO, path: Path, name: str, options: ReadOptions, known: Collection[str]
+) -> DelimitedPiece | None:
+    """A piece that starts at the first row of data, and has no end yet."""
+    first = file.readline().removeprefix(b"\xef\xbb\xbf")
+    hint = delimited._EXCEL_HINT.match(delimited._plain_lines(first))
+    skip = options.skip or int(bool(hint))
+    file.seek(0)
+    start, lines = sum(map(len, islice(file, skip))), list[bytes]()
+    for line in file:
+        if line.strip():
+            lines += [line, *islice(file, HEAD_ROWS - 1)]
+            break
+        lines.append(line)
+    else:
+        return None
+    data = b"".join(lines)
+    encoding = options.encoding or ("ascii" if data.isascii() else encoding_from(file, start, name))
+    head = delimited._plain_lines(to_utf8(data, name, encoding)[0]).decode()
+    chosen = options.separator or (hint[1].decode() if hint else None)
+    separator = named_separator(chosen) if chosen else guess_separator(head, known)
+    if not (records := separator.records(head)):
+        return None
+    layout = find_layout(records, options, known)
+    start += sum(map(len, lines[: layout.first_line]))
+    place = (path, name, skip + layout.first_line + 1, 0, start, start, encoding, False)
+    notes = tuple(tidying._top_notes(layout, skip, "line"))
+    return DelimitedPiece(*place, separator, layout, tuple(range(layout.width)), notes)
+
+
+def _about_encoding(encoding: str, options: ReadOptions) -> tuple[str, ...]:
+    is_plain = options.encoding or encoding.startswith(("utf", "ascii"))
+    return () if is_plain else (say("file.encoding", encoding=encoding),)
