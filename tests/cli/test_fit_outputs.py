@@ -1,3 +1,4 @@
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,22 @@ def test_public_data_keeps_its_credit_and_names_its_folder(clearfit, monkeypatch
     assert "Wolberg (1993)" in clearfit(*QUICK, "--no-report").out
     assert "Wolberg (1993)" in clearfit(*QUICK, "--no-report", "--json").err
     assert folder_for("uci:adult") == Path("adult-fit")
+
+
+@pytest.mark.parametrize(("first", "second"), permutations(["fit", "compare", "cluster"], 2))
+def test_another_commands_folder_is_refused(clearfit, first, second):
+    quick = {"fit": ["--C", 1], "compare": ["--models", "naive-bayes"], "cluster": ["--k", 2]}
+    flags = ["sample:iris", "--out", "results", "--no-report"]
+    for _ in range(2):  # Its own folder is no obstacle.
+        assert clearfit(first, *flags, *quick[first]).status == 0
+    before = {path: path.read_bytes() for path in Path("results").iterdir()}
+    run = clearfit(second, *flags, *quick[second])
+    assert (run.status, f"results of clearfit {first}" in run.err) == (2, True)
+    assert {path: path.read_bytes() for path in Path("results").iterdir()} == before
+
+
+def test_cells_escaped_in_a_markdown_reports_tables_are_counted(clearfit):
+    Path("t.csv").write_text("=x,y\n" + "".join(f"{n % 7},{n / 3}\n" for n in range(40)), "utf-8")
+    run = clearfit("fit", "t.csv", "--format", "md", "--out", "o")
+    count = sum(path.read_text("utf-8").count("'=x") for path in Path("o").rglob("*.csv"))
+    assert f"escaped {count} cells" in run.err

@@ -313,3 +313,20 @@ def test_percentages_and_limits(engine):
         for cells in [*forms, ["<20", ">= 30", "40+", "0", None, "12 %"]]:
             check(model, pl.DataFrame({"x": cells}), engine)
     assert run(engine, to_sql(model), pl.DataFrame({"x": [0.45]}))[1] == [(None,)]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("options", [{"penalty": "none"}, {"model": "tree", "max_depth": 3}])
+def test_cells_too_rare_for_a_term(options, engine):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "x": [None, *random.normal(size=199)],
+            "c": ["a", "typo", None, *random.choice(["a", "b"], 197)],
+            "d": ["same"] * 199 + ["odd"],
+            "y": random.choice(["no", "yes"], 200),
+        }
+    )
+    model = clearfit.fit(frame, **options).model
+    assert not {"c=typo", "d=odd"} & set(model.terms)
+    check(model, frame, engine)

@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import re
@@ -137,12 +138,67 @@ def test_weights_count_as_copies_and_put_p_values_in_doubt():
     frame = customers().with_columns(w=1 + np.arange(ROWS) % 3)
     y, family = (frame["y"] == "gone").to_numpy(), sm.families.Binomial()
     truth = sm.GLM(y, plain_design(frame), family, freq_weights=frame["w"].to_numpy()).fit()
-    result = fitted(frame, penalty="none", weight="w")
+    result = fitted(frame, penalty="none", weight="w", counts=True)
     shown = figures(tables(result)["inference-table"])
     np.testing.assert_allclose(shown[:, :6], expected(truth), rtol=1e-3)
     assert "If the weights are survey" in words(result)
-    scaled = frame.with_columns(w=pl.col("w") / 2)
-    assert "not counts of cases" in words(fitted(scaled, penalty="none", weight="w"))
+    w = frame["w"].to_numpy()
+    truth = sm.GLM(y, plain_design(frame), family, freq_weights=w * w.sum() / (w @ w)).fit()
+    result = fitted(frame.with_columns(w=1000 * w), penalty="none", weight="w")
+    shown = figures(tables(result)["inference-table"])
+    np.testing.assert_allclose(shown[:, :6], expected(truth), rtol=1e-3)
+    assert "not counts of cases" in words(result)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "note"),
+    [
+        ("plan", ["typo"], "too few rows have 'typo' for a term, so they count as 'a'"),
+        ("plan", ["p", "q"], "too few rows have 'p', 'q' for a term"),
+        ("plan", [None], "1 row had no value, too few for a term, and counted as 'a'"),
+        ("age", [None], "1 row had no value, too few for a term, and got the median"),
+    ],
+)
+def test_a_stray_cell_does_not_cost_the_inference_table(column, cells, note):
+    frame = customers()
+    frame = frame.with_columns(frame[column].scatter(range(len(cells)), cells))
+    result = fitted(frame, penalty="none")
+    assert result.model.terms == ["age", "pay", "plan=b", "plan=c"]
+    assert len(tables(result)["inference-table"]) == 5
+    assert any(note in each for each in result.warnings)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"penalty": "none"}, {"model": "tree", "max_depth": 6}, {"model": "naive-bayes"}],
+)
+def test_a_chinese_report_names_missing_and_pooled_levels_in_chinese(options):
+    frame = customers()
+    frame = frame.with_columns(
+        frame["plan"].scatter(range(80), [None] * 40 + [f"r{at // 4}" for at in range(40)]),
+        frame["age"].scatter(range(100, 140), None),
+        frame["y"].scatter(range(80), ["gone"] * 80),
+    )
+    said = words(fitted(frame, **options), "zh")
+    assert not re.search(r"\((missing|other)\)", said)
+    assert re.search("plan[^\n]*（其他）", said)
+
+
+def test_separation_gives_no_odds_ratios():
+    result = fitted(customers().with_columns(y=pl.col("age") > 40), penalty="none")
+    assert {cell for row in tables(result)["effects-odds"] for cell in row[3:]} == {None}
+
+
+def test_a_drawn_tree_shows_dates():
+    days = np.datetime64("2024-01-01") + 2 * (np.arange(ROWS) % 20)
+    frame = pl.DataFrame({"day": days, "y": days > np.datetime64("2024-01-20")})
+    page = render(fit_document(fitted(frame, model="tree"), "en"), "html", "report")
+    drawn = [
+        base64.b64decode(each)
+        for each in re.findall(rb"svg\+xml;base64,([\w+/=]+)", page["report.html"])
+    ]
+    drawn += re.findall(rb"<svg.*?</svg>", page["report.html"], re.DOTALL)
+    assert any(b"2024-01-20" in each for each in drawn)
 
 
 def test_a_separated_fit_says_why_it_has_no_tests():

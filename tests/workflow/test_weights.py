@@ -48,7 +48,7 @@ def assert_alike(ours, theirs, keys, tolerance=1e-5):
 def test_a_weight_is_that_many_copies(target, flags):
     train, test = table(0), table(1)
     flags = flags | {"target": target, "drop": {"label", "quantity"} - {target}}
-    ours = clearfit.fit(train, test=test, weight="w", **flags).summary
+    ours = clearfit.fit(train, test=test, weight="w", counts=True, **flags).summary
     theirs = clearfit.fit(repeated(train), test=repeated(test), **flags).summary
     assert_alike(ours, theirs, ["coefficients", "metrics", "baseline", "intervals"])
     for key in ("confusion", "references", "positive", "leaves", "by_class"):
@@ -70,7 +70,7 @@ def test_tuning_and_thresholds_count_copies_too(target, flags):
     # Groups keep a row's copies together, which gives both tables the same folds.
     train = table(2).with_row_index("case")
     flags = flags | {"target": target, "drop": {"label", "quantity"} - {target}, "group": "case"}
-    ours = clearfit.fit(train, weight="w", **flags).summary
+    ours = clearfit.fit(train, weight="w", counts=True, **flags).summary
     theirs = clearfit.fit(repeated(train), **flags).summary
     keys = ["C", "var_smoothing", "max_depth", "threshold", "metrics", "intervals"]
     assert_alike(ours, theirs, keys, 1e-3)
@@ -88,6 +88,9 @@ def test_a_table_of_counts_is_validated_as_its_cases_are():
     ours, theirs = clearfit.fit(counts, weight="w").summary, clearfit.fit(repeated(counts)).summary
     assert_alike(ours, theirs, ["C", "coefficients", "metrics", "baseline", "intervals"])
     assert ours["rows_used"] == 8
+    assert clearfit.compare(counts, weight="w", models="logistic").summary["rows_used"] == 8
+    by_deck = clearfit.fit(counts, weight="w", group="deck", C=1).summary
+    assert np.sum(by_deck["confusion"]) == 610
     census = clearfit.fit(counts.with_columns(pl.col("w") * 100_003), weight="w", C=1).summary
     assert np.sum(census["confusion"]) == 610 * 100_003
     assert census["metrics"]["accuracy"] == pytest.approx(ours["metrics"]["accuracy"], abs=0.01)
@@ -100,7 +103,7 @@ def test_other_weighted_rows_are_held_out_whole():
 
 def test_a_kernel_svm_weighs_its_rows():
     train, flags = table(0).drop("quantity"), {"model": "svm", "C": 1, "target": "label"}
-    ours = clearfit.fit(train, weight="w", test=train, **flags).model
+    ours = clearfit.fit(train, weight="w", counts=True, test=train, **flags).model
     theirs = clearfit.fit(repeated(train), test=train, **flags).model
     scores = [
         each.estimator.decision_function(
@@ -133,6 +136,8 @@ def test_weights_that_cannot_be_used_are_refused():
         clearfit.fit(table(0), weight="w", model="knn")
     with pytest.raises(UserError, match="every weight in 'w' is 0"):
         clearfit.fit(table(0).with_columns(w=0), weight="w")
+    with pytest.raises(UserError, match="Name their column with --weight"):
+        clearfit.fit(table(0), counts=True)
     with pytest.raises(UserError, match="is the target"):
         clearfit.fit(table(0), "w", weight="w")
 

@@ -1,6 +1,7 @@
 """Sentences that are made in English, and can be said again in a report's language."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, Self
 
 from clearfit._text.catalog import Catalog
@@ -16,6 +17,11 @@ class Message(str):
         message = super().__new__(cls, Catalog(package)(key, **values))
         message._source = (package, key, values)
         return message
+
+    @property
+    def key(self) -> str:
+        """Which sentence it is, whatever its wording."""
+        return self._source[1]
 
     def __getnewargs_ex__(self) -> tuple[tuple[str, str], dict[str, Any]]:
         return self._source[:2], self._source[2]
@@ -36,8 +42,10 @@ def count_of(count: int, noun: str) -> Message:
     return Message(__package__, f"nouns.{noun}.{int(count != 1)}", count=f"{count:,}")
 
 
-def list_of(texts: Iterable[object], limit: int = 6) -> Message:
-    """Quote the first few texts and count the rest."""
-    shown = [quoted(text) for text in texts]
-    key = "list.whole" if len(shown) <= limit else "list.cut"
-    return Message(__package__, key, shown=", ".join(shown[:limit]), more=len(shown) - limit)
+def list_of(texts: Iterable[Any], limit: int = 6, quote: Callable[[Any], str] = quoted) -> Message:
+    """Quote the first few texts and count the rest. `quote` may give messages."""
+    texts = list(texts)
+    first, *others = [quote(text) for text in texts[:limit]] or [""]
+    shown = reduce(lambda a, b: Message(__package__, "list.pair", a=a, b=b), others, first)
+    key = "list.whole" if len(texts) <= limit else "list.cut"
+    return Message(__package__, key, shown=shown, more=len(texts) - limit)

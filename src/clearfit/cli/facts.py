@@ -40,8 +40,9 @@ def _of_table(result: FitResult) -> Facts:
         if names := [c.name for c in model.columns if c.kind == kind and c.name not in special]:
             yield label, listed(names, 4)
     for role, name in result.roles.items():
-        total = f", {result.total_weight:,.10g} in all" if role == "weight" else ""
-        yield role.title(), quoted(name) + total
+        counts = f", counts of {result.total_weight:,.10g} cases in all"
+        reading = counts if result.held.are_counts else ", relative"
+        yield role.title(), quoted(name) + reading * (role == "weight")
 
 
 def _of_target(result: FitResult) -> Facts:

@@ -45,8 +45,11 @@ def validation_flags(
         str | None, typer.Option(metavar="COL", help="Predict later rows from earlier ones.")
     ] = None,
     weight: Annotated[
-        str | None, typer.Option(metavar="COL", help="A weight of k counts a row k times.")
+        str | None, typer.Option(metavar="COL", help="How much each row counts, as in a survey.")
     ] = None,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="A weight of k stands for k identical cases.")
+    ] = False,
 ) -> None:
     pass
 

@@ -1,5 +1,6 @@
 """A decision tree as boxes: what each one says, and its place."""
 
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,6 +21,8 @@ ONE_LINE = 10  # After a longer name the threshold gets its own line.
 MOST_BOXES = 255
 DIGITS = 4
 
+Formats = Mapping[int, Callable[[float], str]]
+
 
 def tree(
     model: Any,
@@ -27,9 +30,13 @@ def tree(
     names: Any = None,
     labels: Any = None,
     max_depth: int | None = 3,
+    formats: Formats | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The top of a fitted tree. It grows downwards, or to the right where that reads better."""
+    """The top of a fitted tree. It grows downwards, or to the right where that reads better.
+
+    `formats` maps a column's position to a function that writes its thresholds, as dates perhaps.
+    """
     require(step := last_step(model), "tree_")
     if not hasattr(step.tree_, "saw_missing"):
         raise UserError("This plot draws clearfit's trees. Import the tree's class from clearfit.")
@@ -37,7 +44,7 @@ def tree(
         names = [literal(name, NAME_WIDTH) for name in text.column_names(step, step_names(model))]
     else:
         names = given_names(names, step.n_features_in_, "names", NAME_WIDTH + 8)
-    boxes = _boxes(step, names, _with_class_names(step, labels), max_depth)
+    boxes = _boxes(step, names, _with_class_names(step, labels), max_depth, formats or {})
     with panel(ax, size=(8.4, 4.8)) as ax:
         ax.set(xlim=(0, 1), ylim=(0, 1))
         ax.set_axis_off()
@@ -55,7 +62,9 @@ def _with_class_names(model: Any, labels: Any) -> Any:
     return SimpleNamespace(tree_=model.tree_, n_outputs_=model.n_outputs_, classes_=classes)
 
 
-def _boxes(model: Any, names: list[str], named: Any, max_depth: int | None) -> list[Box]:
+def _boxes(
+    model: Any, names: list[str], named: Any, max_depth: int | None, formats: Formats
+) -> list[Box]:
     """Parents come before their children, and a left child before its sibling."""
     nodes = model.tree_
     boxes: list[Box] = []
@@ -73,7 +82,8 @@ def _boxes(model: Any, names: list[str], named: Any, max_depth: int | None) -> l
         else:
             for child in (nodes.children_right[node], nodes.children_left[node]):
                 waiting.append((child, depth + 1, len(boxes)))
-            boxes.append(Box(f"{_question(model, node, names)}\n{rows}", "white", depth, parent))
+            question = _question(model, node, names, formats)
+            boxes.append(Box(f"{question}\n{rows}", "white", depth, parent))
         if len(boxes) > MOST_BOXES:
             raise UserError(f"More than {MOST_BOXES} boxes cannot be read. Lower max_depth.")
     return boxes
@@ -86,7 +96,7 @@ def _shade(model: Any, node: int) -> Any:
     return tint(colour(int(shares.argmax())), 0.1 + 0.3 * shares.max())
 
 
-def _question(model: Any, node: int, names: list[str]) -> str:
+def _question(model: Any, node: int, names: list[str], formats: Formats) -> str:
     """What sends a row to the left child, shortened, and in the figure's language."""
     name, threshold = names[model.tree_.feature[node]], model.tree_.threshold[node]
     condition = text.conditions(model, node, [""] * len(names))[0].strip()
@@ -97,7 +107,9 @@ def _question(model: Any, node: int, names: list[str]) -> str:
         return label("present", name=name)
     kind = "at_most_or_missing" if condition.endswith(text.MISSING) else "at_most"
     name += "\n" if breadth(name) > ONE_LINE else " "
-    return label(kind, name=name, threshold=_short_threshold(model.tree_, node))
+    write = formats.get(model.tree_.feature[node])
+    shown = write(threshold) if write else _short_threshold(model.tree_, node)
+    return label(kind, name=name, threshold=shown)
 
 
 def _short_threshold(nodes: Any, node: int) -> str:

@@ -84,7 +84,7 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """The terms of a category. A new level joins the pooled ones, or else the reference."""
+    """The terms of a category. A rare or new level joins the pool, or else the reference."""
 
     name: str
     reference: str
@@ -97,11 +97,11 @@ class CategoryEncoder:
         counts = np.bincount(codes - UNSEEN, weight, len(labels))
         first_level = -UNSEEN
         reference = first_level + int(counts[first_level:].argmax()) if column.levels else 1
-        enough = _RARE_ROWS if counts.sum() >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
-        rare = (counts > 0) & (counts < enough)
+        sizes = _evidence(codes - UNSEEN, weight, counts)
+        rare = (sizes > 0) & (sizes < (enough := _enough(sizes)))
         rare[[reference, MISSING - UNSEEN]] = False
-        pools = rare.sum() > 1  # A pool of one would only hide its name.
-        own = (counts > 0) & ~(rare & pools)
+        pools = sizes[rare].sum() >= enough  # Or the pool would itself be rare.
+        own = (sizes > 0) & ~rare
         own[reference] = False
         names = [labels[at] for at in np.flatnonzero(own)]
         term_of_code = np.full(len(labels), len(names) if pools else _NO_TERM, dtype=np.int32)
@@ -165,6 +165,25 @@ def _learn(column: Column, values: np.ndarray, weight: Weight) -> Encoder:
     if column.kind == "category":
         return CategoryEncoder.learn(column, values, weight)
     return NumberEncoder.learn(column.name, values, weight)
+
+
+def has_rare_gaps(missing: np.ndarray, weight: Weight) -> bool:
+    """Whether a column has missing cells, but fewer than a level needs for a term."""
+    sizes = _evidence(missing, weight, np.bincount(missing, weight, 2))
+    return bool(0 < sizes[1] < _enough(sizes) <= sizes[0])
+
+
+def _evidence(codes: np.ndarray, weight: Weight, counts: np.ndarray) -> np.ndarray:
+    """Each code's cases. Weights with fractions count none, so then it is each code's rows."""
+    return (
+        np.bincount(codes, None, len(counts))
+        if weight is not None and (weight % 1).any()
+        else counts
+    )
+
+
+def _enough(sizes: np.ndarray) -> int:
+    return _RARE_ROWS if sizes.sum() >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
 
 
 def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | sparse.csr_array:

@@ -17,6 +17,7 @@ from clearfit.workflow.options import FitOptions
 from clearfit.workflow.preparing import prepare
 from clearfit.workflow.roles import Roles
 from clearfit.workflow.rows import Rows
+from clearfit.workflow.terms import folding_notes
 from clearfit.workflow.thresholds import threshold_origin
 from clearfit.workflow.training import train
 from clearfit.workflow.tuning import Tuning
@@ -113,7 +114,7 @@ def fit_table(
         values,
         held,
         evaluate(held, threshold_origin(options, model.threshold)),
-        warnings=prepared.warnings + fit_warnings,
+        warnings=[*prepared.warnings, *folding_notes(model, values), *fit_warnings],
         notes=[*table.notes, *(test.notes if test else ())],
         options=options,
         rows_used=prepared.rows_used,

@@ -1,14 +1,16 @@
 """The rows of a --test file, read as the training rows were."""
 
 import numpy as np
+import polars as pl
 
 from clearfit._text import count_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Table, read_columns
+from clearfit.workflow.counts import with_mean_weight_one
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.preparing import Prepared
-from clearfit.workflow.roles import read_groups, read_times, weighed
+from clearfit.workflow.roles import first_spellings, read_groups, read_times, weighed
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.target import labelled_rows
 from clearfit.workflow.wording import say
@@ -31,6 +33,7 @@ def read_test_rows(
     group, of_groups = read_groups(table, roles.get("group"), used, reading)
     time, of_times = read_times(table, roles.get("time"), used, reading)
     rows = Rows(y, None if weight is None else weight[used], group, time)
+    rows = rows if prepared.are_counts else with_mean_weight_one(rows)
     warnings += of_weights + of_target + readings.warnings + of_groups + of_times
     return take(readings.values, used), rows, warnings + _overlaps(prepared, table, used, rows)
 
@@ -60,8 +63,9 @@ def _overlaps(prepared: Prepared, table: Table, used: np.ndarray, rows: Rows) ->
     counts = {}
     if rows.group is not None and prepared.rows.group is not None:
         name = prepared.roles["group"]
-        seen = prepared.table.columns[name].cast(str).drop_nulls()
-        counts["groups"] = table.columns[name].cast(str).gather(used).is_in(seen.implode()).sum()
+        seen = prepared.table.columns[name].cast(str).drop_nulls().unique()
+        both = pl.concat([seen, table.columns[name].cast(str).gather(used)])
+        counts["groups"] = (first_spellings(both)[len(seen) :] < len(seen)).sum()
     if rows.time is not None and prepared.rows.time is not None:
         counts["times"] = (rows.time <= prepared.rows.time.max()).sum()
     return [say(f"test.{key}", rows=count_of(int(n), "row")) for key, n in counts.items() if n]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -62,13 +63,29 @@ def evaluate(held: HeldOut, threshold: Message | None = None) -> Evaluation:
     )
 
 
+def estimate(metric: str, held: HeldOut, unit: float = 1.0) -> Estimate | None:
+    """One of the metrics that can rank models. The RMSE is in this unit, against overflow."""
+    y, outputs, weight = held.y, held.outputs, held.copies
+    if metric == "auc":
+        return _auc(y, outputs, weight, held.fold)
+    if metric == "log_loss":
+        return _log_loss(y, outputs, weight)
+    if held.predicted is not None:
+        return _accuracy(y, held.predicted, weight)
+    squares, size = _unit_squares(y - outputs)
+    mean = ratio(squares, 1, weight)
+    if mean is None or not (root := math.sqrt(mean.value)):
+        return mean
+    return Estimate(root * (size / unit), mean.influence * (size / unit / 2 / root), mean.trials)
+
+
 def _of_baseline(held: HeldOut, metrics: Metrics) -> Metrics:
     if held.predicted is None:
         return _score(held, held.baseline, None)[0]
-    weight = np.ones(len(held.y)) if held.weight is None else held.weight
+    weight = held.copies
     estimates = _of_labels(held.y, held.baseline.argmax(axis=1), weight, held.event)
     estimates["log_loss"] = _log_loss(held.y, held.baseline, weight)
-    # It ranks no row above another. Its shares differ between folds, but not by any predictor.
+    # Within a fold, it ranks no row above another.
     found = _values(estimates) | {"auc": None if metrics["auc"] is None else 0.5}
     return {name: found[name] for name in metrics}
 
@@ -80,15 +97,15 @@ def _score(
     kept: np.ndarray | slice = slice(None),
 ) -> tuple[Metrics, Intervals]:
     y, outputs = held.y[kept], outputs[kept]
-    weight = np.ones(len(y)) if held.weight is None else held.weight[kept]
-    sampling = Sampling(weight, None if held.group is None else held.group[kept])
+    sampling, fold = held.sampling(kept), None if held.fold is None else held.fold[kept]
+    weight = sampling.weight
     if predicted is None:
         return _of_quantities(y, outputs, sampling)
     of_labels = _of_labels(y, predicted[kept], weight, held.event)
     estimates = {
         "accuracy": of_labels["accuracy"],
         "log_loss": _log_loss(y, outputs, weight),
-        "auc": _auc(y, outputs, weight),
+        "auc": _auc(y, outputs, weight, fold),
     } | of_labels
     intervals = {
         name: (sampling.of_loss if name == "log_loss" else sampling.of_share)(estimate)
@@ -156,7 +173,12 @@ def _of_labels(
             return of_class(name, event)
         return mean_of(of_class(name, int(code)) or nothing for code in _present(y))
 
-    return {"accuracy": ratio(is_right, 1, weight)} | {name: of_all(name) for name in _OF_A_CLASS}
+    of_classes = {name: of_all(name) for name in _OF_A_CLASS}
+    return {"accuracy": _accuracy(y, predicted, weight)} | of_classes
+
+
+def _accuracy(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray) -> Estimate | None:
+    return ratio(y == predicted, 1, weight)
 
 
 def _log_loss(y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray) -> Estimate | None:
@@ -164,12 +186,14 @@ def _log_loss(y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray) -> E
     return ratio(-np.log(p), 1, weight)
 
 
-def _auc(y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray) -> Estimate | None:
-    """With many classes, the mean AUC of each against the rest. Undefined if one class is held."""
-    if len(present := _present(y)) < 2:
-        return None
-    scored = present[1:] if probabilities.shape[1] == 2 else present
-    return mean_of(auc(y == code, probabilities[:, code], weight) for code in scored)
+def _auc(
+    y: np.ndarray, probabilities: np.ndarray, weight: np.ndarray, fold: np.ndarray | None
+) -> Estimate | None:
+    """With many classes, the mean AUC of each against the rest. Undefined if no fold holds two."""
+    scored = [1] if probabilities.shape[1] == 2 else _present(y).tolist()
+    found = filter(None, (auc(y == code, probabilities[:, code], weight, fold) for code in scored))
+    first = next(found, None)
+    return first and mean_of(chain([first], found))
 
 
 def _present(y: np.ndarray) -> np.ndarray:

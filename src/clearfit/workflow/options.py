@@ -35,6 +35,7 @@ class FitOptions:
     threshold: float | None = None
     cost_ratio: float | None = None  # What a miss costs, in false alarms.
     recall: float | None = None
+    counts: bool = False  # Whether the weights are known to count identical cases.
 
     def given_settings(self) -> list[str]:
         """The options that were given and that only some models take."""

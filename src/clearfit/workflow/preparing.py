@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from clearfit._text import count_of, list_of
+from clearfit._text import list_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
 from clearfit.tables.inference import MANY_VALUES
-from clearfit.workflow.counts import opened_out
+from clearfit.workflow.counts import read_weights
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.model import TableModel
@@ -37,6 +37,7 @@ class Prepared:
     roles: Roles
     warnings: list[str]
     rows_used: int  # Of the table. A table of counts has more in `rows`.
+    are_counts: bool = True  # Whether the weights count cases. If not, their mean is 1.
 
     @property
     def y(self) -> np.ndarray:
@@ -98,18 +99,19 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
     warnings = of_weights + left_out + readings.warnings + of_groups + of_times
     warnings += _set_aside(columns) + _about_hashing(columns, reading.hash_bits)
-    if cases := opened_out(values, rows):
-        warnings.append(say("rows.counts", rows=count_of(len(rows), "row"), total=rows.total))
+    values, rows, are_counts, of_reading = read_weights(values, rows, said_to_count=options.counts)
     return Prepared(
         table,
         options,
         reading,
         recipe,
         blank,
-        *(cases or (values, rows)),
+        values,
+        rows,
         roles,
-        warnings,
+        warnings + of_reading,
         len(used),
+        are_counts,
     )
 
 

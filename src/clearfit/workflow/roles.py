@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from clearfit._text import count_of
+from clearfit._text import count_of, list_of
 from clearfit.errors import UserError, quoted
 from clearfit.tables import Readings, ReadOptions, Table, infer_columns
+from clearfit.tables.dates import parse_dates, possible_orders
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.wording import say
 
@@ -18,6 +19,8 @@ _LIGHTEST, _HEAVIEST = 1e-100, 1e15  # Beyond these, sums of squares or counts l
 
 
 def find_roles(table: Table, options: FitOptions) -> Roles:
+    if options.counts and options.weight is None:
+        raise UserError("--counts says what the weights are. Name their column with --weight.")
     asked = {"weight": options.weight, "group": options.group, "time": options.time}
     return {role: table.find(name) for role, name in asked.items() if name is not None}
 
@@ -39,8 +42,6 @@ def weighed(
         rows, place = count_of((~kept).sum(), "row"), table.place(int(kept.argmin()))
         warnings.append(say("rows.weightless", rows=rows, place=place))
         table, weight = _only(table, kept), weight[kept]
-    if weight.mean() < 0.5:
-        warnings.append(say("rows.light", rows=count_of(len(weight), "row"), total=weight.sum()))
     return table, weight, warnings
 
 
@@ -53,7 +54,23 @@ def read_groups(
     readings = read_alone(table, name, "category", reading)
     codes = readings.values[name]
     _require((codes >= 0) | _unused(table, used), table, name, "--group needs a value")
-    return codes[used], readings.warnings
+    levels = next(each.levels for each in readings.columns if each.name == name)
+    first = first_spellings(pl.Series(levels, dtype=pl.String))
+    warnings = list(readings.warnings)
+    for at in np.flatnonzero(first != np.arange(len(first)))[:1]:
+        cells = list_of([levels[first[at]], levels[at]])
+        warnings.append(say("rows.same_dates", name=quoted(name), cells=cells))
+    return first[codes[used]], warnings
+
+
+def first_spellings(groups: pl.Series) -> np.ndarray:
+    """For each text, the position of the first that is the same text or the same date."""
+    orders = possible_orders(groups) or ["dmy"]
+    days = pl.DataFrame({order: parse_dates(groups, order) for order in orders})
+    keys = days.with_columns(text=groups).with_row_index()
+    text = pl.when(pl.all_horizontal(pl.col(orders).is_null())).then("text")
+    first = keys.with_columns(text=text).select(pl.col("index").min().over(*orders, "text"))
+    return first.to_series().to_numpy().astype(np.intp)
 
 
 def read_times(
@@ -65,10 +82,37 @@ def read_times(
     readings = read_alone(table, name, None, reading)
     if not any(column.kind == "date" for column in readings.columns):
         readings = read_alone(table, name, "number", reading)
-    times = readings.values[name]
+    times, warnings = readings.values[name], list(readings.warnings)
+    if (periods := _years_and_periods(table, name, used)) is not None:
+        if not np.allclose(periods, times[used], rtol=0):
+            warnings.append(say("rows.periods", name=quoted(name)))
+        return periods, warnings
     is_good = np.isfinite(times) | _unused(table, used)
     _require(is_good, table, name, "--time needs a date or a number")
-    return times[used], readings.warnings
+    return times[used], warnings
+
+
+def _years_and_periods(table: Table, name: str, used: np.ndarray) -> np.ndarray | None:
+    """2023.1 to 2023.12 as 2023.01 to 2023.12. None unless the cells are months or weeks."""
+    cells = table.columns[name].gather(used).cast(pl.String)
+    spellings = cells.unique()
+    year, digits = spellings.str.extract_groups(r"^([0-9]{4})[.,]([0-9]{1,2})$").struct.unnest()
+    if year.has_nulls():
+        return None
+    period, written = digits.cast(int).to_numpy(), set(digits)
+    short = {each for each in written if len(each) == 1}
+    # As a number, October among 2023.01 to 2023.12 is 2023.1, and already in its place.
+    if period.min() == 0 or (short <= {"1"} and any(each[0] == "0" for each in written)):
+        return None
+    if period.max() > 12 and not any(each + "0" in written for each in short):
+        return None  # Fractions of a year.
+    for each in year.unique().sort():
+        if {"1", "9", "11"} <= (seen := set(digits.filter(year == each))) and "10" not in seen:
+            raise UserError(
+                f"{table.name}, column {quoted(name)}: {each}.1 may be January or October, as "
+                f"{each}.10 is the same number. Write the months as {each}-01 and {each}-10."
+            )
+    return cells.replace_strict(spellings, year.cast(int).to_numpy() + period / 100).to_numpy()
 
 
 def read_alone(table: Table, name: str, kind: str | None, reading: ReadOptions) -> Readings:

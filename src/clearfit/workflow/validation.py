@@ -9,6 +9,7 @@ import polars as pl
 from clearfit._text import count_of, list_of
 from clearfit.tables import Table
 from clearfit.workflow.encoding import Values, row_keys, take
+from clearfit.workflow.estimates import Sampling
 from clearfit.workflow.families import Family
 from clearfit.workflow.holdout_file import read_test_rows
 from clearfit.workflow.model import TableModel
@@ -39,6 +40,19 @@ class HeldOut:
     group: np.ndarray | None
     labels: tuple[str, ...]
     event: int | None  # Its position in `labels`.
+    fold: np.ndarray | None = None  # Each row's, in ascending order. None for a test file.
+    are_counts: bool = False  # Whether the weights count independent cases.
+
+    @property
+    def copies(self) -> np.ndarray:
+        return Rows(self.y, self.weight).copies
+
+    def sampling(self, kept: np.ndarray | slice = slice(None)) -> Sampling:
+        """The independent units of these rows: groups, or else counted cases, or else rows."""
+        units = self.group
+        if units is None and self.weight is not None and not self.are_counts:
+            units = np.arange(len(self.y))
+        return Sampling(self.copies[kept], None if units is None else units[kept])
 
 
 class _Fold(NamedTuple):
@@ -70,6 +84,8 @@ def cross_validate(prepared: Prepared, recipe: Family) -> HeldOut:
         group=rows.group,
         labels=blank.labels,
         event=blank.event,
+        fold=np.repeat(np.arange(len(splits)), [len(held) for _, held in splits]),
+        are_counts=prepared.are_counts,
     )
 
 
@@ -92,6 +108,7 @@ def score_test_table(prepared: Prepared, model: TableModel, aligned: Table) -> H
         group=rows.group,
         labels=model.labels,
         event=model.event,
+        are_counts=prepared.are_counts,
     )
 
 

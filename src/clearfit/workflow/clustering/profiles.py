@@ -13,8 +13,8 @@ from clearfit.workflow.clustering.columns import Chosen
 from clearfit.workflow.clustering.membership import NO_CLUSTER
 from clearfit.workflow.clustering.wording import say
 from clearfit.workflow.encoding import NumberEncoder
-from clearfit.workflow.reports.data import date_of
 from clearfit.workflow.reports.words import Amount
+from clearfit.workflow.terms import date_of
 
 TRAITS = 3
 _LEAST_GAP = 0.3  # In standard deviations of the whole table.

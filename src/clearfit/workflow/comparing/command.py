@@ -33,7 +33,8 @@ def _options(prepared: Prepared) -> Iterator[tuple[str, Any]]:
         names = (name for entry in getattr(options, role) for name in _find_all(table, entry))
         yield from ((role, _column(table, name)) for name in names)
     yield from (
-        (name, getattr(options, name) or None) for name in ("task", "positive", "allow_slow")
+        (name, getattr(options, name) or None)
+        for name in ("task", "positive", "allow_slow", "counts")
     )
     for field in fields(reading):
         if (value := getattr(reading, field.name)) != field.default:

@@ -25,6 +25,7 @@ class CompareOptions:
     group: str | None = None
     time: str | None = None
     allow_slow: bool = False
+    counts: bool = False
     models: tuple[str, ...] = ()  # Each is a name, or "a,b".
     metric: str | None = None
 

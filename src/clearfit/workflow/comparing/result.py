@@ -112,7 +112,7 @@ def _ranked(trials: list[Trial], metric: str) -> list[Trial]:
     def loss(trial: Trial) -> float:
         if (score := trial.evaluation.metrics[metric]) is None:
             raise UserError(
-                f"These held-out rows have no {metric}: they are all of one class, or the target "
+                f"These held-out rows have no {metric}: no fold has two classes, or the target "
                 "overflows. Choose another --metric, or hold out other rows."
             )
         return score if metric in LOSSES else -score
@@ -122,7 +122,5 @@ def _ranked(trials: list[Trial], metric: str) -> list[Trial]:
 
 def _baseline_gap(metric: str, trial: Trial) -> Gap:
     held = trial.held
-    # For the AUC it ranks no row above another, although its shares differ between folds.
-    outputs = held.baseline * 0 if metric == "auc" else held.baseline
     predicted = None if held.predicted is None else held.baseline.argmax(axis=1)
-    return gap(metric, replace(held, outputs=outputs, predicted=predicted), held)
+    return gap(metric, replace(held, outputs=held.baseline, predicted=predicted), held)

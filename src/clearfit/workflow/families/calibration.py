@@ -7,6 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from clearfit.svm.calibration import agreeing
+from clearfit.workflow.rows import Rows
 
 _RANGE = (1e-6, 1e4)  # Of a map's parameter.
 _DIGITS = 3  # More would only record rounding.
@@ -37,7 +38,7 @@ def calibrate(
     As in Platt's method, the targets stop short of 0 and 1, so that a run without mistakes does
     not lead to certainty.
     """
-    weight = np.ones(len(y)) if weight is None else weight
+    weight = Rows(y, weight).copies
     targets = smoothed(y[:, None] == np.arange(scores.shape[1]), 2 / weight.sum())
     targets *= weight[:, None] / weight.sum()
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._text import count_of
-from clearfit.errors import UserError, listed, quoted
+from clearfit.errors import UserError, listed
 from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
 from clearfit.linear.separation import SeparationWarning
 from clearfit.tables import Column
-from clearfit.workflow.encoding import about_medians
+from clearfit.workflow.encoding import Encoder, Values, Weight, about_medians
 from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.penalties import make_penalty
@@ -18,6 +18,7 @@ from clearfit.workflow.families.strength import GRID, choose_strength
 from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import SEED, FitOptions
 from clearfit.workflow.rows import Rows
+from clearfit.workflow.terms import listed_terms, without_rare_gaps
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -60,7 +61,7 @@ class _Regression(Family):
     def explain(self, warning: Warning | str, model: "TableModel") -> str:
         if isinstance(warning, SeparationWarning):
             terms = model.terms
-            names = ", ".join(quoted(terms[column]) for column in warning.columns)
+            names = listed_terms(model, [terms[column] for column in warning.columns], 12)
             by = say(
                 "linear.by_one" if len(warning.columns) == 1 else "linear.by_several", names=names
             )
@@ -125,6 +126,16 @@ class _Regression(Family):
 
 class Logistic(_Regression):
     name, aliases, estimators = "logistic", ("logit",), (LogisticRegression,)
+
+    def encoders(
+        self, columns: tuple[Column, ...], values: Values, weight: Weight
+    ) -> tuple[Encoder, ...]:
+        encoders = super().encoders(columns, values, weight)
+        if self.penalty.name != "none":
+            return encoders
+        # A term for one blank cell would separate its row, and the fit would have no optimum.
+        named = {column.name: column for column in columns}
+        return tuple(without_rare_gaps(e, named[e.name], values[e.name], weight) for e in encoders)
 
 
 class Linear(_Regression):

@@ -1,21 +1,22 @@
 """The top of a tree, in the file's names, levels and dates."""
 
 from copy import copy
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from clearfit._text import translated
 from clearfit.tree.structure import LEAF
 from clearfit.tree.text import conditions
 from clearfit.workflow.encoding import CategoryEncoder
 from clearfit.workflow.families.base import Exhibit, headers
 from clearfit.workflow.families.wording import say
+from clearfit.workflow.terms import date_of, level_text
 
 if TYPE_CHECKING:
     from clearfit.workflow.model import TableModel
 
 _TOP_LEVELS, _FEW_LEAVES = 3, 12  # A tree with few leaves is shown whole.
-_SECONDS_PER_DAY = 86_400
 
 
 class Rule(NamedTuple):
@@ -34,11 +35,12 @@ def top_rules(model: "TableModel") -> list[Rule]:
     tree = model.estimator.tree_
     if tree.node_count == 1:
         return [_rule(model, 0, 1, say("tree.all_rows"))]
+    named = with_levels(model)
     depths, parents, rules = tree.compute_node_depths() - 1, tree.parents(), []
     for node in np.flatnonzero((depths <= _TOP_LEVELS) | (tree.n_leaves <= _FEW_LEAVES))[
         1:
     ].tolist():
-        left, right = _conditions(model, int(parents[node]))
+        left, right = _conditions(model, named, int(parents[node]))
         is_left = node == tree.children_left[parents[node]]
         rules.append(_rule(model, node, depths[node], left if is_left else right))
     return rules
@@ -53,21 +55,30 @@ def rules_table(model: "TableModel") -> Exhibit:
     return Exhibit(title, header, rows, 1 if model.is_regression else 2)
 
 
-def _conditions(model: "TableModel", node: int) -> tuple[str, ...]:
-    """The estimator's own wording, with levels for its codes and dates for its days."""
-    named, tree = copy(model.estimator), model.estimator.tree_
-    column, threshold = tree.feature[node], tree.threshold[node]
-    encoder = model.encoders[column]
-    if isinstance(encoder, CategoryEncoder):
-        levels = [encoder.level_of(int(term)) for term in named.categories_[column]]
-        named.categories_ = {column: levels}
-    sides = conditions(named, node, [""] * len(model.encoders))
-    is_date = any(each.name == encoder.name and each.kind == "date" for each in model.columns)
-    if is_date and np.isfinite(threshold):
-        return tuple(
-            encoder.name + each.replace(f"{threshold:.15g}", _date(threshold)) for each in sides
-        )
-    return tuple(encoder.name + each for each in sides)
+def with_levels(model: "TableModel", lang: str = "en") -> Any:
+    """A copy of the estimator whose categories are the file's levels, not their codes."""
+    named = copy(model.estimator)
+    named.categories_ = {
+        at: [translated(level_text(encoder, int(term)), lang) for term in named.categories_[at]]
+        for at, encoder in enumerate(model.encoders)
+        if isinstance(encoder, CategoryEncoder)
+    }
+    return named
+
+
+def date_columns(model: "TableModel") -> list[int]:
+    """The tree's columns that hold days."""
+    dates = {column.name for column in model.columns if column.kind == "date"}
+    return [at for at, encoder in enumerate(model.encoders) if encoder.name in dates]
+
+
+def _conditions(model: "TableModel", named: Any, node: int) -> list[str]:
+    """The estimator's own wording, with dates for its days."""
+    column, threshold = named.tree_.feature[node], named.tree_.threshold[node]
+    sides = list(conditions(named, node, [""] * len(model.encoders)))
+    if column in date_columns(model) and np.isfinite(threshold):
+        sides = [each.replace(f"{threshold:.15g}", date_of(threshold)) for each in sides]
+    return [model.encoders[column].name + each for each in sides]
 
 
 def _rule(model: "TableModel", node: int, depth: int, condition: str) -> Rule:
@@ -89,8 +100,3 @@ def _outcome(rule: Rule) -> str:
     if rule.share is None:
         return f"{rule.prediction:,.7g}"
     return f"{rule.prediction} ({rule.share:.1%})"
-
-
-def _date(days: float) -> str:
-    moment = np.datetime64(round(days * _SECONDS_PER_DAY), "s")
-    return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from clearfit._text import count_of, list_of
+from clearfit._text import Message, count_of
 from clearfit.errors import quoted
 from clearfit.workflow.encoding import CategoryEncoder
 from clearfit.workflow.findings.finding import Finding, found
+from clearfit.workflow.terms import listed_terms
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -16,12 +17,6 @@ FEW_EVENTS = 30  # The recall of such a class is uncertain by up to 18 points ei
 EVENTS_PER_TERM = 10  # That an unpenalised logistic fit needs.
 # A level lacks a class by more than chance if it should have had this many rows of it (p < 1e-4).
 EXPECTED_ROWS = 10
-_SEPARATION_WARNING = "Separation:"
-
-
-def are_counts(weight: np.ndarray) -> bool:
-    """Whether each weight could be the number of cases that its row stands for."""
-    return bool((weight == weight.round()).all())
 
 
 def few_events(result: "FitResult") -> list[Finding]:
@@ -29,7 +24,7 @@ def few_events(result: "FitResult") -> list[Finding]:
     if model.is_regression:
         return []
     rows = np.bincount(result.y)
-    cases = np.bincount(result.y, weight) if weight is not None and are_counts(weight) else rows
+    cases = np.bincount(result.y, weight) if result.held.are_counts else rows
     # A class of one row has a warning of its own.
     rarest = int(np.where(rows > 1, cases, np.inf).argmin())
     count, terms = int(cases[rarest]), len(model.terms)
@@ -50,7 +45,11 @@ def separation(result: "FitResult", has_leak: bool) -> list[Finding]:
     """An unpenalised logistic fit warns of it by itself. A penalty hides it."""
     model = result.model
     if _is_unpenalised_logistic(result):
-        own = [each for each in result.warnings if each.startswith(_SEPARATION_WARNING)]
+        own = [
+            each
+            for each in result.warnings
+            if isinstance(each, Message) and each.key == "linear.separation"
+        ]
         return [Finding("separation", (), message) for message in own]
     if result.recipe.name != "logistic" or model.positive is None or has_leak:
         return []
@@ -63,7 +62,7 @@ def separation(result: "FitResult", has_leak: bool) -> list[Finding]:
         and (levels := _pure_levels(encoder, result.values[encoder.name], result.y))
     }
     levels = [level for each in pure.values() for level in each]
-    return [found("separation", pure, "levels", levels=list_of(levels))] if pure else []
+    return [found("separation", pure, "levels", levels=listed_terms(model, levels))] if pure else []
 
 
 def _pure_levels(encoder: CategoryEncoder, codes: np.ndarray, y: np.ndarray) -> list[str]:

@@ -25,6 +25,7 @@ def curves_section(result: FitResult, rankings: Sequence[Ranking], text: Text) -
     rows = [[e.label, e.base_rate, e.auc, e.average_precision, e.ks] for e in rankings]
     blocks = [
         *text.blocks("curves.pair" if is_pair else "curves.many", count=len(rankings)),
+        *text.blocks("curves.folds") * (result.held.fold is not None),
         text.table("curves.table", rows, ["", ".1%", ".3f", ".3f", ".3f"]),
         figure("ranking", drawing.roc, drawing.precision_recall),
         figure("use", drawing.calibration, drawing.lift),
@@ -49,7 +50,7 @@ def threshold_section(result: FitResult, event: Ranking | None, text: Text) -> S
     origin = translated(result.evaluation.threshold, text.lang)
     blocks = text.blocks(key, event=quoted(model.positive), threshold=threshold, origin=origin)
     if event is not None:
-        rows = [_cut(event, each) for each in sorted({*_THRESHOLDS, threshold})]
+        rows = [_cut(event.by_probability, each) for each in sorted({*_THRESHOLDS, threshold})]
         blocks.append(text.table("threshold.table", rows, [".4g", ".1%", ".1%", ".1%", ".3f"]))
         blocks += text.blocks("threshold.advice")
     return text.section("threshold", *blocks)

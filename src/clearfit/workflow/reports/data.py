@@ -14,9 +14,9 @@ from clearfit.tables import Column, Table
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.reports.words import Amount, texts, written
+from clearfit.workflow.terms import date_of
 
 MOST_COLUMNS, MOST_CLASSES, MOST_NOTES = 40, 20, 30
-_SECONDS_PER_DAY = 86_400
 
 
 def data_section(
@@ -52,11 +52,6 @@ def note_list(notes: Sequence[str], text: Text) -> Bullets:
 
 def cut_note(shown: int, count: int, text: Text) -> list[Block]:
     return text.blocks("cut", shown=shown, count=count) if shown < count else []
-
-
-def date_of(days: float) -> str:
-    moment = np.datetime64(round(days * _SECONDS_PER_DAY), "s")
-    return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
 
 
 def _column_row(column: Column, values: Values, text: Text) -> list[Any]:

@@ -55,7 +55,7 @@ def precision_recall(rankings: Sequence[Ranking], ax: Any) -> None:
 def calibration(rankings: Sequence[Ranking], ax: Any) -> None:
     top = 0.0
     for k, each in enumerate(rankings):
-        said, seen = each.calibration()
+        said, seen = each.by_probability.calibration()
         top = max(top, said.max(), seen.max())
         ax.plot(said, seen, marker=marker(k), label=_name(each), **stroke(k))
     ax.plot([0, top], [0, top], label=plot_label("calibrated"), **REFERENCE)

@@ -14,10 +14,11 @@ from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.reports.data import commonest, cut_note
 from clearfit.workflow.reports.trees import tree_blocks
-from clearfit.workflow.reports.words import Amount
+from clearfit.workflow.reports.words import Amount, term_names
 
 MOST_TERMS, _MOST_MEANS = 25, 6
 _ROUNDING = 1e-12
+_LARGEST_SAID = 1e6  # A larger odds ratio makes no example.
 
 
 def effects_blocks(result: FitResult, text: Text) -> list[Block]:
@@ -41,11 +42,16 @@ def _coefficients(result: FitResult, text: Text) -> list[Block]:
         key, subject = "classes", model.target
     else:
         key, subject = "odds" if result.recipe.name == "logistic" else "score", model.positive
-    steps = _steps(model, text)
-    rows = [[each.term, steps[each.term], *_figures(each, key)] for each in effects]
+    steps, names = _steps(model, text), term_names(model, text)
+    is_separated = not model.converged and any(e.kind == "separation" for e in result.findings)
+    rows = [[names[e.term], steps[e.term], *_figures(e, key, is_separated)] for e in effects]
     blocks = [
         *text.blocks(f"effects.{key}.text", subject=quoted(subject)),
-        *_example(result, effects, key, subject, text),
+        *(
+            text.blocks("effects.separated")
+            if is_separated
+            else _example(result, effects, key, subject, text)
+        ),
         text.table(f"effects.{key}", rows, ".5g"),
         *cut_note(len(effects), len(model.named_terms), text),
         *hashed,
@@ -58,10 +64,13 @@ def _coefficients(result: FitResult, text: Text) -> list[Block]:
     return blocks + text.blocks("effects.penalised") * (result.tuning is not None and not hashed)
 
 
-def _figures(effect: Effect, key: str) -> list[Any]:
+def _figures(effect: Effect, key: str, is_separated: bool) -> list[Any]:
     coefficient, size = Amount(effect.coefficient), Amount(effect.size)
     if key == "odds":
-        return [coefficient, odds_ratio(coefficient), Amount(odds_ratio(size))]
+        return [
+            coefficient,
+            *(None if is_separated else odds_ratio(x) for x in (coefficient, size)),
+        ]
     return [effect.label] * (key == "classes") + [coefficient, size]
 
 
@@ -83,6 +92,8 @@ def _example(
         if term in numbers and slope:
             step = float(f"{size / slope:.0e}")  # About a standard deviation, as a round number.
             change = odds_ratio(slope * step) if key == "odds" else slope * step
+            if key == "odds" and change > _LARGEST_SAID:
+                continue
             values = {"column": quoted(term), "step": Amount(step), "change": Amount(change)}
             return text.blocks(f"effects.{key}.example", subject=quoted(subject), **values)
     return []
@@ -113,7 +124,8 @@ def _means(result: FitResult, text: Text) -> list[Block]:
     model, codes = result.model, commonest(result.y, _MOST_MEANS)
     means, terms = class_means(model), widest_gaps(model, MOST_TERMS)
     header = [text("effects.means.term"), *(model.labels[code] for code in codes)]
-    rows = [[term, *map(Amount, _without_rounding(means[term])[codes])] for term in terms]
+    names = term_names(model, text)
+    rows = [[names[term], *map(Amount, _without_rounding(means[term])[codes])] for term in terms]
     table = Table("class-means", text.inline("effects.means.caption"), header, rows)
     return [*text.blocks("effects.means.text"), table, *cut_note(len(terms), len(means), text)]
 

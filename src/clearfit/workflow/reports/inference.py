@@ -18,11 +18,11 @@ from clearfit.errors import quoted
 from clearfit.linear.inference import Summary, sums
 from clearfit.report.document import Block, Callout, Section, Table
 from clearfit.report.prose import Text
+from clearfit.workflow.counts import effective_weights
 from clearfit.workflow.encoding import NumberEncoder
-from clearfit.workflow.findings.events import are_counts
 from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.reports.words import amount
+from clearfit.workflow.reports.words import amount, term_names
 
 _REASONS = {
     sums.SEPARATED: "separated",
@@ -65,13 +65,15 @@ def inference_sections(result: FitResult, text: Text) -> list[Section]:
 
 def plain_summary(result: FitResult) -> Summary:
     """For the event; with more classes, for each against the first."""
-    model, y = result.model, result.y
+    model, y, weight = result.model, result.y, result.weight
+    if weight is not None and not result.held.are_counts:
+        weight = effective_weights(weight)
     if model.event is not None:
         y = (y == model.event).astype(np.intp)
     estimator = clone(model.estimator).set_params(solver="auto")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # The fit itself has given them.
-        return estimator.fit(_unscaled(model).design(result.values), y, result.weight).summary()
+        return estimator.fit(_unscaled(model).design(result.values), y, weight).summary()
 
 
 def _unscaled(model: TableModel) -> TableModel:
@@ -113,7 +115,7 @@ def _blocks(result: FitResult, summary: Summary, text: Text) -> list[Block]:
 def _doubts(result: FitResult, summary: Summary) -> list[str]:
     doubts = []
     if result.weight is not None:
-        doubts.append("whole_weights" if are_counts(result.weight) else "weights")
+        doubts.append("whole_weights" if result.held.are_counts else "weights")
     if result.held.method in ("groups", "time"):
         doubts.append("dependent_rows")
     assert summary.std_error is not None
@@ -121,7 +123,7 @@ def _doubts(result: FitResult, summary: Summary) -> list[str]:
 
 
 def _names(model: TableModel, summary: Summary, text: Text) -> list[str]:
-    terms = [text("inference.intercept"), *model.terms]
+    terms = [text("inference.intercept"), *term_names(model, text).values()]
     if summary.classes is None:
         return terms
     return [f"{label}: {term}" for label in model.labels[1:] for term in terms]

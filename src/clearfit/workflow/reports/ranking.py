@@ -2,13 +2,17 @@
 
 Going down the order, `hits` sums the weight of the class's rows and `alarms` that of the others.
 Rows with one probability make one step, as no threshold can part them.
+
+Probabilities from different folds' models are not ranked against each other. The folds' ROC curves
+are averaged at each false-alarm rate, so the area under the result is the AUC of the metrics.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from clearfit.workflow.estimates import comparable_folds
 from clearfit.workflow.fitting import FitResult
 from clearfit.workflow.reports.data import commonest
 from clearfit.workflow.tuning import sample_rows
@@ -28,6 +32,7 @@ class Ranking:
     scores: np.ndarray  # Falling from infinity.
     hits: np.ndarray
     alarms: np.ndarray
+    pooled: "Ranking | None" = None  # If this is a mean over folds, which has no `scores`.
 
     @classmethod
     def of(
@@ -39,6 +44,41 @@ class Ranking:
             for side in (is_class, ~is_class)
         )
         return cls(label, len(scores), np.append(np.inf, -distinct), hits, alarms)
+
+    @classmethod
+    def within_folds(
+        cls,
+        label: str,
+        is_class: np.ndarray,
+        scores: np.ndarray,
+        weight: np.ndarray,
+        fold: np.ndarray | None,
+    ) -> "Ranking | None":
+        """None if no fold has both the class and another."""
+        if not (folds := comparable_folds(is_class, weight, fold)):
+            return None
+        pooled = cls.of(label, is_class, scores, weight)
+        if fold is None:
+            return pooled
+        parts = [cls.of(label, is_class[rows], scores[rows], weight[rows]) for rows, _ in folds]
+        rates = np.unique(np.concatenate([each.false_rate for each in parts]))
+        says = np.array([say for _, say in folds])
+        recall = sum(say * each._recall_at(rates) for say, each in zip(says, parts, strict=True))
+        hits, alarms = recall / says.sum() * pooled.hits[-1], rates.repeat(2) * pooled.alarms[-1]
+        moves = np.append(True, np.diff(hits + alarms) > 0)
+        return replace(
+            pooled, scores=np.empty(0), hits=hits[moves], alarms=alarms[moves], pooled=pooled
+        )
+
+    def _recall_at(self, rates: np.ndarray) -> np.ndarray:
+        """For each false-alarm rate, the recall on reaching it and on leaving it."""
+        reaching = np.interp(-rates, -self.false_rate[::-1], self.recall[::-1])
+        return np.column_stack([reaching, np.interp(rates, self.false_rate, self.recall)]).ravel()
+
+    @property
+    def by_probability(self) -> "Ranking":
+        """For thresholds and calibration, which take the probabilities at face value."""
+        return self.pooled or self
 
     @cached_property
     def taken(self) -> np.ndarray:
@@ -119,7 +159,10 @@ def rankings(result: FitResult) -> list[Ranking]:
         )
     else:
         codes, rows = [model.event], np.arange(len(held.y))
-    weight = np.ones(len(rows)) if held.weight is None else held.weight[rows]
-    y = held.y[rows]
-    found = (Ranking.of(model.labels[k], y == k, held.outputs[rows, k], weight) for k in codes)
-    return [each for each in found if each.hits[-1] and each.alarms[-1]]
+    y, weight = held.y[rows], held.copies[rows]
+    fold = None if held.fold is None else held.fold[rows]
+    found = (
+        Ranking.within_folds(model.labels[k], y == k, held.outputs[rows, k], weight, fold)
+        for k in codes
+    )
+    return [each for each in found if each is not None]

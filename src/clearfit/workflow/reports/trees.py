@@ -1,20 +1,20 @@
 """The top of a tree: drawn, and as rules in the report's language."""
 
 from collections.abc import Hashable, Iterator
-from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clearfit import plot
+from clearfit._text import figure_language
 from clearfit.report.document import Block, Panel
 from clearfit.report.prose import Text
 from clearfit.tree.structure import LEAF
-from clearfit.workflow.encoding import CategoryEncoder
+from clearfit.workflow.families.rules import date_columns, with_levels
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.reports.data import date_of
 from clearfit.workflow.reports.words import Amount, written
+from clearfit.workflow.terms import date_of
 
 DRAWN_LEVELS, RULE_LEVELS, _FEW_LEAVES = 3, 4, 16  # A tree with few leaves has all its rules shown.
 _LISTED_LEVELS = 8
@@ -23,7 +23,7 @@ Conditions = dict[Hashable, str]
 
 
 def tree_blocks(model: TableModel, text: Text) -> list[Block]:
-    tree, named = model.estimator.tree_, _with_levels(model)
+    tree, named = model.estimator.tree_, with_levels(model, text.lang)
     if tree.node_count == 1:
         return text.blocks("tree.stump")
     depth = model.estimator.get_depth()
@@ -38,35 +38,28 @@ def tree_blocks(model: TableModel, text: Text) -> list[Block]:
     ]
     key = "means" if model.is_regression else "classes" if model.event is None else "event"
     formats = ["", *[""] * (key == "classes"), ".1%", ","]
-    has_dates = any(_is_date(model, column) for column in set(tree.feature[tree.feature >= 0]))
     return [
         *text.blocks("tree.text", leaves=tree.n_leaves, depth=depth),
         text.figure(
             "tree.figure",
-            Panel(partial(_draw, model, named), "large"),
+            Panel(partial(_draw, model), "large"),
             levels=min(depth, DRAWN_LEVELS),
-            dates=text("tree.dates") * has_dates,
         ),
         text.table(f"tree.{key}", rows, formats, event=model.positive),
         *text.blocks("tree.top", levels=levels) * (levels < depth),
     ]
 
 
-def _with_levels(model: TableModel) -> Any:
-    """A copy of the estimator whose categories are the file's levels, not their codes."""
-    named = copy(model.estimator)
-    named.categories_ = {
-        at: [encoder.level_of(int(term)) for term in model.estimator.categories_[at]]
-        for at, encoder in enumerate(model.encoders)
-        if isinstance(encoder, CategoryEncoder)
-    }
-    return named
-
-
-def _draw(model: TableModel, named: Any, ax: Any) -> None:
+def _draw(model: TableModel, ax: Any) -> None:
+    named, dates = (
+        with_levels(model, figure_language.get()),
+        dict.fromkeys(date_columns(model), date_of),
+    )
     names = [plot.literal(encoder.name, 24) for encoder in model.encoders]
     labels = {code: plot.literal(label, 16) for code, label in enumerate(model.labels)}
-    plot.tree(named, names=names, labels=labels or None, max_depth=DRAWN_LEVELS, ax=ax)
+    plot.tree(
+        named, names=names, labels=labels or None, max_depth=DRAWN_LEVELS, formats=dates, ax=ax
+    )
 
 
 def _branches(
@@ -98,17 +91,11 @@ def _conditions(model: TableModel, named: Any, node: int, text: Text) -> list[st
         return [text(f"tree.{key}", name=name, levels=listed) for key in keys]
     if np.isinf(threshold):
         return [text(f"tree.{key}", name=name) for key in ("present", "missing")]
-    value = date_of(threshold) if _is_date(model, column) else written(threshold, ".12g")
+    value = date_of(threshold) if column in date_columns(model) else written(threshold, ".12g")
     sides = [f"{name} ≤ {value}", f"{name} > {value}"]
     if tree.saw_missing[node]:
         sides[not others_go_left] = text("tree.or_missing", condition=sides[not others_go_left])
     return sides
-
-
-def _is_date(model: TableModel, at: int) -> bool:
-    return any(
-        each.kind == "date" and each.name == model.encoders[at].name for each in model.columns
-    )
 
 
 def _outcome(model: TableModel, node: int) -> list[Any]:

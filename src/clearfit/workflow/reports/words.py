@@ -3,15 +3,22 @@
 import math
 from typing import Any
 
-from clearfit._text import checked_language
+from clearfit._text import checked_language, translated
 from clearfit.report.cells import with_signs
 from clearfit.report.prose import Text
+from clearfit.workflow.model import TableModel
+from clearfit.workflow.terms import term_texts
 
 _PLAIN_RANGE = (1e-4, 1e15)  # Sizes that are written without a power of ten.
 
 
 def texts(lang: str) -> Text:
     return Text(__package__, checked_language(lang))
+
+
+def term_names(model: TableModel, text: Text) -> dict[str, str]:
+    """Named term → its name in the report's language."""
+    return {term: str(translated(each, text.lang)) for term, each in term_texts(model).items()}
 
 
 class Amount(float):
