@@ -226,4 +226,4 @@ def test_word_and_markdown_show_text_as_it_is(tmp_path, hostile):
         body = word.read("word/document.xml").decode()
     assert "&lt;script&gt;" in body
     assert "$x^2$" in body
-    assert r"\$x" in found.files("md")["report.md"].decode()
+    assert r"\$x" in found.contents("md").files["report.md"].decode()

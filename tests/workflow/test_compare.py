@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import ttest_rel
-from sklearn.metrics import roc_auc_score
 
 import clearfit
 from clearfit.cli import main
@@ -16,6 +15,7 @@ from clearfit.errors import UserError
 from clearfit.tables import ReadOptions, from_frame
 from clearfit.workflow.comparing.options import CompareOptions
 from clearfit.workflow.comparing.result import compare_table
+from clearfit.workflow.estimates import auc
 from clearfit.workflow.families.svm import Svm
 from clearfit.workflow.families.tree import Tree
 
@@ -91,7 +91,9 @@ def test_a_difference_agrees_with_the_bootstrap(metric):
 
     def loss(held, rows):
         if metric == "auc":
-            return -roc_auc_score(held.y[rows], held.outputs[rows, 1])
+            rows = np.sort(np.arange(200)[rows])
+            y, p = held.y[rows] == 1, held.outputs[rows, 1]
+            return -auc(y, p, np.ones(200), held.fold[rows]).value
         return np.sqrt(np.mean((held.y - held.outputs)[rows] ** 2))
 
     best, other = (trial.held for trial in result.trials)
@@ -206,4 +208,4 @@ def test_word_and_markdown_show_text_as_it_is(tmp_path, hostile):
         body = word.read("word/document.xml").decode()
     assert "&lt;script&gt;" in body
     assert "$x^2$" in body
-    assert r"\$x" in result.files("md")["report.md"].decode()
+    assert r"\$x" in result.contents("md").files["report.md"].decode()

@@ -327,6 +327,6 @@ def test_cells_too_rare_for_a_term(options, engine):
             "y": random.choice(["no", "yes"], 200),
         }
     )
-    model = clearfit.fit(frame, **options).model
+    model = fit(frame, **options)
     assert not {"c=typo", "d=odd"} & set(model.terms)
     check(model, frame, engine)

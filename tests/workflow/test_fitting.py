@@ -44,7 +44,9 @@ def test_metrics_match_a_scikit_learn_pipeline_on_the_same_folds():
     )
     found = fit(frame, C=1.0).evaluation.metrics
     assert found["log_loss"] == pytest.approx(metrics.log_loss(frame.won, expected), abs=1e-4)
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(frame.won, expected[:, 1]), abs=1e-3)
+    held = [rows for _, rows in folds.split(frame, frame.won)]
+    aucs = [metrics.roc_auc_score(frame.won.iloc[rows], expected[rows, 1]) for rows in held]
+    assert found["auc"] == pytest.approx(np.mean(aucs), abs=1e-3)
 
 
 @pytest.mark.parametrize("positive", ["0", "1"])

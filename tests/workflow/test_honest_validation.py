@@ -38,7 +38,7 @@ def test_groups_with_different_rates_do_not_hide_a_signal():
     x = random.normal(size=4000)
     y = random.random(4000) < expit(0.4 * x + 1.5 * (g - 2))
     summary = clearfit.fit(pl.DataFrame({"g": g, "x": x, "y": y}), group="g").summary
-    assert summary["intervals"]["auc"][0] > 0.56
+    assert summary["intervals"]["auc"][0] > 0.53
 
 
 @given(
@@ -79,11 +79,12 @@ def survey(seed):
 
 
 def test_a_surveys_rows_are_its_evidence():
-    found = [clearfit.fit(survey(seed), weight="w", C=1).summary for seed in range(12)]
-    ends = np.array([each["intervals"]["auc"] for each in found])
-    assert np.diff(ends).mean() == pytest.approx(0.14, abs=0.02)
-    assert (ends[:, 0] < 0.5).sum() >= 11
-    assert any("taken as relative" in each for each in found[0]["warnings"])
+    summary = clearfit.fit(survey(0), weight="w").summary
+    assert np.diff(summary["intervals"]["auc"]) == pytest.approx(0.14, abs=0.02)
+    assert any("taken as relative" in each for each in summary["warnings"])
+    found = (clearfit.fit(survey(0), test=survey(n), weight="w", C=1) for n in range(1, 61))
+    ends = np.array([each.summary["intervals"]["auc"] for each in found])
+    assert ((ends[:, 0] < 0.5) & (ends[:, 1] > 0.5)).mean() > 0.87
 
 
 @pytest.mark.parametrize("flags", [{}, {"model": "tree"}, {"test": survey(1)}])

@@ -6,20 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clearfit.cli import flags
-from clearfit.cli.compare import save, show
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.predict import Keep
 from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.saving import save, show
 from clearfit.cli.terminal import (
+    Section,
     announcing_compilation,
     reporting_mistakes,
-    show_note,
     show_progress,
 )
 from clearfit.errors import counted, listed
 
 if TYPE_CHECKING:
-    from clearfit.cli.results import Section
     from clearfit.workflow.clustering.result import Clustering
 
 
@@ -48,21 +47,18 @@ def cluster(
             options_from(each, given) for each in (ClusterOptions, ReadOptions, ReportOptions)
         )
         result, outcome = run_cluster(data, shared["out"], options, reading, report, show_progress)
-        folder = save(outcome, shared["out"], data, "cluster")
+        folder = save(outcome, shared["out"], data).folder
     show(outcome, _sections(result), result.table.notes, data, folder, shared["as_json"])
-    if escaped := outcome.csv[1]:
-        reason = "so that a spreadsheet does not run them as formulas"
-        show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")
 
 
-def _sections(result: "Clustering") -> Iterator["Section"]:
-    from clearfit.cli.results import _grid
+def _sections(result: "Clustering") -> Iterator[Section]:
+    from clearfit.cli.results import grid_of
     from clearfit.workflow.clustering.summary import traits_text
 
     facts = [("Columns", listed(result.chosen.forming, 12)), ("Model", result.options.method)]
     if result.members.probabilities is not None:
         facts.append(("Log likelihood", f"{result.members.log_likelihood:.3f}"))
-    yield result.headline, _grid(facts)
+    yield result.headline, grid_of(facts)
     if result.k > 1:
         clusters = (
             (
@@ -71,6 +67,6 @@ def _sections(result: "Clustering") -> Iterator["Section"]:
             )
             for at, size in enumerate(result.members.sizes, 1)
         )
-        yield "Clusters", _grid(clusters)
+        yield "Clusters", grid_of(clusters)
     if notes := result.doubts + result.warnings:
-        yield "Notes", _grid(("-", each) for each in notes)
+        yield "Notes", grid_of(("-", each) for each in notes)

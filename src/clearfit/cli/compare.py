@@ -1,31 +1,26 @@
 """`clearfit compare`."""
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.text import Text
 
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
+from clearfit.cli.saving import save, show
 from clearfit.cli.terminal import (
+    Section,
     announcing_compilation,
     console,
-    print_indented,
     reporting_mistakes,
-    show_note,
     tell,
     visible,
 )
 from clearfit.errors import counted, quoted
 
 if TYPE_CHECKING:
-    from clearfit.cli.results import Section
     from clearfit.workflow.comparing.result import Comparison
-    from clearfit.workflow.outputs import Outcome
 
 
 @with_flags(
@@ -69,54 +64,18 @@ def compare(
         )
         test, out = shared["test"], shared["out"]
         result, outcome = run_compare(data, test, out, options, reading, report, tell)
-        folder = save(outcome, out, data, "compare")
+        folder = save(outcome, out, data).folder
     show(outcome, _sections(result), result.notes, data, folder, shared["as_json"])
     if outcome.command and not shared["as_json"]:
         console().print(f"Next: {visible(outcome.command)}", soft_wrap=True)
 
 
-def save(outcome: "Outcome", out: Path | None, data: str, command: str) -> Path:
-    """A new folder is made only once there is something to put in it."""
-    from clearfit.workflow.outputs import folder_for, write_all
-
-    files = outcome.files()
-    folder = out or folder_for(data, command)
-    write_all(folder, files, outcome.inputs)
-    return folder
-
-
-def show(
-    outcome: "Outcome",
-    sections: Iterable["Section"],
-    notes: Sequence[str],
-    data: str,
-    folder: Path,
-    as_json: bool,
-) -> None:
-    """Print the summary or the sections. `notes` are about the file, and so not in the summary."""
-    from clearfit.workflow.sources import credit_of
-
-    if as_json:
-        print(json.dumps(outcome.summary, indent=2))  # ASCII, which every console carries.
-    else:
-        screen = console()
-        for title, body in sections:
-            print_indented(screen, Text(visible(title), style="bold"), 0)
-            print_indented(screen, body, 2)
-            screen.print()
-    for note in notes:
-        show_note(note)
-    if credit := credit_of(data):
-        tell(f"Data: {credit}")
-    tell(f"Saved in {folder}")
-
-
-def _sections(result: "Comparison") -> Iterator["Section"]:
-    from clearfit.cli.results import _grid
+def _sections(result: "Comparison") -> Iterator[Section]:
+    from clearfit.cli.results import grid_of
 
     blank, best = result.prepared.blank, result.best.name
     findings = [*(each.message for each in result.findings), *result.verdict]
-    yield "Findings", _grid(("-", each) for each in findings)
+    yield "Findings", grid_of(("-", each) for each in findings)
     event = "" if blank.positive is None else f" = {quoted(blank.positive)}"
     found = result.best.evaluation
     source = f"in {counted(found.folds, 'fold')}" if found.folds else "of the test file"
@@ -124,20 +83,20 @@ def _sections(result: "Comparison") -> Iterator["Section"]:
     yield title, _scores(result)
     yield f"Behind {best}, row by row", _gaps(result)
     if result.skipped:
-        yield "Left out", _grid((each.name, each.reason) for each in result.skipped)
+        yield "Left out", grid_of((each.name, each.reason) for each in result.skipped)
     if result.warnings:
-        yield "Notes", _grid(("-", each) for each in result.warnings)
+        yield "Notes", grid_of(("-", each) for each in result.warnings)
 
 
 def _figures(metric: str, values: Iterable[float | None]) -> str:
-    from clearfit.cli.results import _METRICS
+    from clearfit.cli.results import METRICS
 
-    form = _METRICS[metric][1]
+    form = METRICS[metric][1]
     return " to ".join(f"{each:{form}}" for each in values if each is not None) or "-"
 
 
 def _scores(result: "Comparison") -> Any:
-    from clearfit.cli.results import _METRICS, _table
+    from clearfit.cli.results import METRICS, table_of
 
     metrics = result.shown_metrics
 
@@ -155,12 +114,12 @@ def _scores(result: "Comparison") -> Any:
         for each in result.trials
     ]
     rows.append(row("baseline", result.best.evaluation.baseline, (), "-"))
-    first, *others = (_METRICS[metric][0] for metric in metrics)
-    return _table(["", first, "95% interval", *others, "Seconds"], rows)
+    first, *others = (METRICS[metric][0] for metric in metrics)
+    return table_of(["", first, "95% interval", *others, "Seconds"], rows)
 
 
 def _gaps(result: "Comparison") -> Any:
-    from clearfit.cli.results import _METRICS, _table
+    from clearfit.cli.results import METRICS, table_of
 
     rows = [
         [
@@ -171,4 +130,4 @@ def _gaps(result: "Comparison") -> Any:
         ]
         for name, gap in (result.gaps | {"baseline": result.baseline_gap}).items()
     ]
-    return _table(["", "", _METRICS[result.metric][0], "95% interval"], rows, words=2)
+    return table_of(["", "", METRICS[result.metric][0], "95% interval"], rows, words=2)

@@ -1,6 +1,5 @@
 """`clearfit fit`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
@@ -9,12 +8,12 @@ from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
 from clearfit.cli.signals import tidying_if_terminated
+from clearfit.cli.saving import save, show
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
     show_note,
     show_progress,
-    tell,
 )
 
 
@@ -84,7 +83,7 @@ def fit(
     from clearfit.cli.results import show_fit
     from clearfit.tables import ReadOptions
     from clearfit.workflow import FitOptions
-    from clearfit.workflow.outputs import ReportOptions, folder_for, write_all
+    from clearfit.workflow.outputs import ReportOptions
     from clearfit.workflow.runs import run_fit
     from clearfit.workflow.streaming.deciding import ScaleOptions
 
@@ -107,15 +106,8 @@ def fit(
             test_sheet,
         )
         show_progress("Writing the results")
-        files = outcome.files()
-        folder = out or folder_for(data)
-        write_all(folder, files, outcome.inputs)
-    if not as_json:
-        show_fit(result, folder, list(files))
-        return
-    print(json.dumps(outcome.summary, indent=2))  # ASCII, which every console carries.
-    for note in result.notes:
-        show_note(note)
-    if result.credit:
-        tell(f"Data: {result.credit}")
-    tell(f"Saved in {folder}")
+        folder, names = save(outcome, out, data)
+    if as_json:
+        show(outcome, (), result.notes, data, folder, as_json)
+    else:
+        show_fit(result, folder, names)

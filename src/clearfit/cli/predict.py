@@ -15,6 +15,7 @@ from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
+    show_escaped,
     show_note,
     tell,
     visible,
@@ -69,9 +70,7 @@ def predict(
             tell(f"Wrote {counted(len(predictions), 'row')} to {out}")
     for warning in predictions.warnings:
         show_note(warning)
-    if escaped:
-        reason = "so that a spreadsheet does not run them as formulas"
-        show_note(f"escaped {counted(escaped, 'cell')} with a leading ', {reason}.")
+    show_escaped(escaped)
 
 
 class _Screen(io.BytesIO):

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from rich.console import RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from clearfit.cli.facts import facts
-from clearfit.cli.terminal import console, print_indented, visible
+from clearfit.cli.terminal import Section, console, print_sections, visible
 from clearfit.errors import counted
 from clearfit.workflow import FitResult
 from clearfit.workflow.metrics import Evaluation
@@ -17,7 +15,7 @@ from clearfit.workflow.outputs import SUMMARY_FILE
 from clearfit.workflow.summary import held_out_title
 
 _CLASSES_SHOWN = 10
-_METRICS = {
+METRICS = {
     "accuracy": ("Accuracy", ".4f"),
     "auc": ("AUC", ".4f"),
     "log_loss": ("Log loss", ".4f"),
@@ -28,16 +26,11 @@ _METRICS = {
     "rmse": ("RMSE", ",.6g"),
 }
 
-Section = tuple[str, RenderableType]
-
 
 def show_fit(result: FitResult, folder: Path, files: list[str]) -> None:
     """Print what to check, what was read, how good the model is, and what drives it."""
     screen = console()
-    for title, body in _sections(result, screen.width):
-        print_indented(screen, Text(visible(title), style="bold"), 0)
-        print_indented(screen, body, 2)
-        screen.print()
+    print_sections(_sections(result, screen.width))
     first, *others = (name for name in files if "/" not in name)  # Figures have a folder.
     saved = f"Saved {', '.join([str(folder / first), *others[:-1]])} and {others[-1]}"
     screen.print(visible(saved), soft_wrap=True)
@@ -46,18 +39,18 @@ def show_fit(result: FitResult, folder: Path, files: list[str]) -> None:
 def _sections(result: FitResult, width: int) -> Iterator[Section]:
     findings = [each.message for each in result.findings]
     if findings:
-        yield "Findings", _grid(("-", each) for each in findings)
-    yield f"Read {result.table.name}", _grid(facts(result))
+        yield "Findings", grid_of(("-", each) for each in findings)
+    yield f"Read {result.table.name}", grid_of(facts(result))
     yield held_out_title(result), _metrics(result.evaluation, len(result.model.labels))
     if result.evaluation.confusion is not None:
         yield _confusion(result.evaluation.confusion, result.model.labels, width)
     for exhibit in result.recipe.findings(result):
-        yield exhibit.title, _table(exhibit.header, exhibit.rows, exhibit.words)
+        yield exhibit.title, table_of(exhibit.header, exhibit.rows, exhibit.words)
     if notes := [each for each in result.notes + result.warnings if each not in findings]:
-        yield "Notes", _grid(("-", note) for note in notes)
+        yield "Notes", grid_of(("-", note) for note in notes)
 
 
-def _grid(rows: Iterable[tuple[str, str]]) -> Table:
+def grid_of(rows: Iterable[tuple[str, str]]) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(style="cyan", no_wrap=True, overflow="fold")
     grid.add_column(overflow="fold")
@@ -66,7 +59,7 @@ def _grid(rows: Iterable[tuple[str, str]]) -> Table:
     return grid
 
 
-def _table(header: list[str], rows: Iterable[list[str]], words: int = 1) -> Table:
+def table_of(header: list[str], rows: Iterable[list[str]], words: int = 1) -> Table:
     """A table whose first `words` columns hold text, and the others figures."""
     table = Table(box=None, pad_edge=False, header_style="cyan")
     for at, name in enumerate(header):
@@ -84,7 +77,7 @@ def _metrics(evaluation: Evaluation, classes: int) -> Table:
         header.append(f"{counted(evaluation.rows - evaluation.twins, 'row')} with no twin")
         others.append(evaluation.without_twins)
     rows = []
-    for key, (label, form) in _METRICS.items():
+    for key, (label, form) in METRICS.items():
         if key in evaluation.metrics:
             is_mean = classes > 2 and key in ("precision", "recall", "f1")
             ends = " to ".join(f"{end:{form}}" for end in evaluation.intervals.get(key, ()))
@@ -93,7 +86,7 @@ def _metrics(evaluation: Evaluation, classes: int) -> Table:
                 for each in (evaluation.metrics, *others)
             )
             rows.append([label + ", mean" * is_mean, value, ends or "-", *beside])
-    return _table(header, rows)
+    return table_of(header, rows)
 
 
 def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Section:
@@ -104,7 +97,7 @@ def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Secti
             [label, *(f"{count:,.10g}" for count in row)]
             for label, row in zip(labels, matrix, strict=True)
         )
-        return "Confusion matrix: actual down, predicted across", _table(["", *labels], rows)
+        return "Confusion matrix: actual down, predicted across", table_of(["", *labels], rows)
     mistakes = matrix - np.diag(matrix.diagonal())
     worst = np.argsort(-mistakes, axis=None, kind="stable")[:_CLASSES_SHOWN]
     pairs = zip(*np.unravel_index(worst, matrix.shape), strict=True)
@@ -112,4 +105,4 @@ def _confusion(matrix: np.ndarray, labels: tuple[str, ...], width: int) -> Secti
         [labels[i], labels[j], f"{mistakes[i, j]:,.10g}"] for i, j in pairs if mistakes[i, j]
     )
     title = f"Commonest mistakes (the confusion matrix is in {SUMMARY_FILE})"
-    return title, _table(["Actual", "Predicted", "Rows"], commonest, words=2)
+    return title, table_of(["Actual", "Predicted", "Rows"], commonest, words=2)

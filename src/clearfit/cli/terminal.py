@@ -3,17 +3,19 @@
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import typer
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from clearfit.errors import UserError
+from clearfit.errors import UserError, counted
 
 # Control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+Section = tuple[str, RenderableType]
 
 
 def visible(text: object) -> str:
@@ -40,6 +42,14 @@ def print_indented(screen: Console, body: RenderableType, indent: int) -> None:
         line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
         line.rstrip()
         screen.print(line, soft_wrap=True)
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    screen = console()
+    for title, body in sections:
+        print_indented(screen, Text(visible(title), style="bold"), 0)
+        print_indented(screen, body, 2)
+        screen.print()
 
 
 def tell(message: str, style: str = "dim") -> None:
@@ -73,6 +83,12 @@ def announcing_compilation() -> Iterator[None]:
 
 def show_note(note: str) -> None:
     tell(f"Note: {note}", "yellow")
+
+
+def show_escaped(cells: int) -> None:
+    if cells:
+        reason = "so that a spreadsheet does not run them as formulas"
+        show_note(f"escaped {counted(cells, 'cell')} with a leading ', {reason}.")
 
 
 def show_progress(step: str) -> None:

@@ -77,7 +77,7 @@ class _Writer:
         yield f"{fence}{listing.language}\n{showable(listing.code).rstrip()}\n{fence}"
 
     def _table(self, table: model.Table, label: str) -> Iterator[str]:
-        path = self._attach(f"{table.name}.csv", csv_of(table))
+        path = self._attach(f"{table.name}.csv", csv_of(table)[0])
         yield f"{self._labelled(label, table.caption)} ({_link('CSV', path)})"
         rows = cells.shown(table)
         lines = [[_cell(cell.text) for cell in row] for row in rows]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clearfit.errors import UserError, quoted
 from clearfit.persistence.atomic import replacing
-from clearfit.report.document import Document, Listing, walk
+from clearfit.report.document import Document, Listing, Table, walk
 
 # Each is imported on use, with the libraries that it alone needs.
 _RENDERERS = {"html": "html.page", "docx": "word.body", "md": "markdown"}
@@ -23,6 +23,15 @@ def render(document: Document, format: str, stem: str) -> dict[str, bytes]:
         if isinstance(block, Listing) and block.file_name
     }
     return import_module(f"clearfit.report.{_RENDERERS[format]}").files(document, stem) | listings
+
+
+def escaped_cells(document: Document, format: str) -> int:
+    """In the CSV files that go with Markdown, the cells that would have been run as formulas."""
+    if format != "md":
+        return 0
+    from clearfit.report.spreadsheet import csv_of
+
+    return sum(csv_of(block)[1] for block in walk(document.blocks) if isinstance(block, Table))
 
 
 def write_files(folder: str | Path, files: Mapping[str, bytes]) -> None:

@@ -13,7 +13,8 @@ from clearfit.report.outline import plain_text
 from clearfit.tables import distinct_names, write_csv
 
 
-def csv_of(table: Table) -> bytes:
+def csv_of(table: Table) -> tuple[bytes, int]:
+    """The file, and how many of its cells were escaped."""
     columns = [
         part
         for title, values in zip(table.header, columns_of(table), strict=True)
@@ -21,8 +22,8 @@ def csv_of(table: Table) -> bytes:
     ]
     names, file = distinct_names([name for name, _ in columns]), BytesIO()
     series = {name: _series(values) for name, (_, values) in zip(names, columns, strict=True)}
-    write_csv(series, file, for_excel=True)
-    return file.getvalue()
+    escaped = write_csv(series, file, for_excel=True)
+    return file.getvalue(), escaped
 
 
 def _parts(title: str, values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:

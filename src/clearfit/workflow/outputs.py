@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,20 @@ from clearfit.errors import UserError, quoted
 from clearfit.persistence.archive import write_archive
 from clearfit.persistence.codec import encode
 from clearfit.persistence.places import check_output, new_folder, writing_to
-from clearfit.report.rendering import notebook_html, render, write_files
+from clearfit.report.rendering import escaped_cells, notebook_html, render, write_files
 from clearfit.workflow.sources import bare_name
 
 if TYPE_CHECKING:
     from clearfit.report.document import Document
 
 MODEL_FILE, SUMMARY_FILE, REPORT_STEM = "model.clearfit", "summary.json", "report"
+# A key that only this command's summary has.
+_SUMMARY_MARKS = {"fit": "coefficients", "compare": "recommended", "cluster": "clusters"}
+
+
+class Contents(NamedTuple):
+    files: dict[str, bytes]  # By name.
+    escaped: int  # Cells of its CSV files that a spreadsheet would have run as formulas.
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ class Outcome:
     options: ReportOptions
     inputs: Sequence[Path] = ()  # The files that were read, which are never written over.
 
+    made_by: ClassVar[str] = "fit"
+
     def __repr__(self) -> str:
         return self.description
 
@@ -62,23 +71,45 @@ class Outcome:
         self, folder: str | os.PathLike[str], format: str | None = None, lang: str | None = None
     ) -> list[Path]:
         """Save the model, the summary and the report: all of them, or none. Returns the paths."""
-        return write_all(Path(folder), self.files(format, lang), self.inputs)
+        _check_owner(Path(folder), self.made_by)
+        return write_all(Path(folder), self.contents(format, lang).files, self.inputs)
 
-    def files(self, format: str | None = None, lang: str | None = None) -> dict[str, bytes]:
-        """Each file's name and content."""
+    def contents(self, format: str | None = None, lang: str | None = None) -> Contents:
+        """What `write` would save."""
         files = {} if self.model is None else {MODEL_FILE: _model_bytes(self.model)}
         text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
         files[SUMMARY_FILE] = text.encode()
-        if self.options.report or format or lang:
-            document = self.document(checked_language(lang or self.options.lang))
-            files |= render(document, format or self.options.format, REPORT_STEM)
-        return files
+        if not (self.options.report or format or lang):
+            return Contents(files, 0)
+        document = self.document(checked_language(lang or self.options.lang))
+        format = format or self.options.format
+        files |= render(document, format, REPORT_STEM)
+        return Contents(files, escaped_cells(document, format))
 
 
-def check_folder(folder: Path, inputs: Sequence[Path], report: ReportOptions) -> None:
-    """Refuse, before any work is done, a folder in which a fit cannot or must not be saved."""
+def check_folder(
+    folder: Path, inputs: Sequence[Path], report: ReportOptions, command: str = "fit"
+) -> None:
+    """Refuse, before any work is done, a folder in which results cannot or must not be saved."""
     for name in (MODEL_FILE, SUMMARY_FILE, *[f"{REPORT_STEM}.{report.format}"] * report.report):
         check_output(folder / name, inputs)
+    _check_owner(folder, command)
+
+
+def _check_owner(folder: Path, command: str) -> None:
+    """Another command's summary and report would be replaced, and its other files left behind."""
+    try:
+        keys = set(json.loads((folder / SUMMARY_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        keys = set()
+    owners = {owner for owner, mark in _SUMMARY_MARKS.items() if mark in keys}
+    if (folder / MODEL_FILE).exists():
+        owners = {"fit"}
+    if others := owners - {command}:
+        raise UserError(
+            f"{folder} holds the results of clearfit {min(others)}, which would be overwritten. "
+            "Choose another --out."
+        )
 
 
 def folder_for(source: str, command: str = "fit") -> Path:

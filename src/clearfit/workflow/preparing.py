@@ -79,7 +79,7 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     """Read the columns, and check them against the options."""
     roles = find_roles(table, options)
     target = _find_target(table, options, roles)
-    kinds = _forced_kinds(table, target, roles, options)
+    kinds = forced_kinds(table, target, roles, options)
     # A row of weight 0 goes first, so that it has no say even in what the columns are.
     kept, weight, of_weights = weighed(table, roles.get("weight"), reading)
     recipe = make_recipe(options, is_regression(kept, target, options))
@@ -98,15 +98,15 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     _check(kept, blank, values, rows, recipe)
     blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
     warnings = of_weights + left_out + readings.warnings + of_groups + of_times
-    warnings += _set_aside(columns) + _about_hashing(columns, reading.hash_bits)
-    values, rows, are_counts, of_reading = read_weights(values, rows, said_to_count=options.counts)
+    warnings += set_aside_notes(columns) + _about_hashing(columns, reading.hash_bits)
+    cases, rows, are_counts, of_reading = read_weights(values, rows, said_to_count=options.counts)
     return Prepared(
         table,
         options,
         reading,
         recipe,
         blank,
-        values,
+        cases,
         rows,
         roles,
         warnings + of_reading,
@@ -125,7 +125,7 @@ def _check(table: Table, blank: TableModel, values: Values, rows: Rows, recipe: 
     check_target(table, blank.target_column, rows.y, recipe)
     recipe.check_columns(blank.columns)
     if not values:
-        set_aside = " ".join(_set_aside(blank.columns))
+        set_aside = " ".join(set_aside_notes(blank.columns))
         raise UserError(f"{table.name} has no column to predict from. {set_aside}")
     numbers = sum(each.dtype.kind == "f" for each in values.values())
     check_degree(recipe.options.degree, numbers, len(rows))
@@ -143,7 +143,7 @@ def _find_target(table: Table, options: FitOptions, roles: Roles) -> str:
     return ([name for name in table.columns if name not in roles.values()] or [*table.columns])[-1]
 
 
-def _forced_kinds(table: Table, target: str, roles: Roles, options: FitOptions) -> dict[str, str]:
+def forced_kinds(table: Table, target: str, roles: Roles, options: FitOptions) -> dict[str, str]:
     kinds = dict[str, str]()
     for role, name in roles.items():
         if name == target or name in kinds:
@@ -152,7 +152,7 @@ def _forced_kinds(table: Table, target: str, roles: Roles, options: FitOptions) 
         kinds[name] = "ignored"
     asked = {"ignored": options.drop, "category": options.categorical, "number": options.numeric}
     for kind, entries in asked.items():
-        for name in (name for entry in entries for name in _find_all(table, entry)):
+        for name in (name for entry in entries for name in find_all(table, entry)):
             if kinds.setdefault(name, kind) != kind:
                 raise _clash(name, "is given two roles")
     return kinds
@@ -165,7 +165,7 @@ def _clash(name: str, what: str) -> UserError:
     )
 
 
-def _find_all(table: Table, entry: str) -> list[str]:
+def find_all(table: Table, entry: str) -> list[str]:
     """The columns in "a,b,c", unless that is itself a column's name."""
     parts = [entry] if entry in table.columns else entry.replace("，", ",").split(",")
     return [table.find(part.strip()) for part in parts]
@@ -179,7 +179,7 @@ def _about_hashing(columns: tuple[Column, ...], bits: int | None) -> list[str]:
     return [say("hashed.none", count=MANY_VALUES)]
 
 
-def _set_aside(columns: tuple[Column, ...]) -> list[str]:
+def set_aside_notes(columns: tuple[Column, ...]) -> list[str]:
     return [
         say(f"aside.{reason}", names=list_of(names, 12))
         for reason in ("identifier", "free text", "constant", "empty")

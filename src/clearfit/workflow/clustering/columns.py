@@ -15,7 +15,7 @@ from clearfit.workflow.clustering.options import ClusterOptions
 from clearfit.workflow.clustering.wording import say
 from clearfit.workflow.encoding import NumberEncoder, Values
 from clearfit.workflow.options import FitOptions
-from clearfit.workflow.preparing import _find_all, _forced_kinds, _set_aside
+from clearfit.workflow.preparing import find_all, forced_kinds, set_aside_notes
 
 _LEAST_FILLED = 0.5  # With less, most of a column would be borrowed from other rows.
 
@@ -34,12 +34,12 @@ class Chosen:
 
 
 def choose_columns(table: Table, options: ClusterOptions, reading: ReadOptions) -> Chosen:
-    kept = tuple(dict.fromkeys(name for each in options.keep for name in _find_all(table, each)))
+    kept = tuple(dict.fromkeys(name for each in options.keep for name in find_all(table, each)))
     columns, values, warnings = _read(table, options, reading)
     numbers = [each.name for each in columns if each.kind == "number"]
     sparse = [name for name in numbers if np.isfinite(values[name]).mean() < _LEAST_FILLED]
     forming = tuple(name for name in numbers if name not in sparse and _varies(values[name]))
-    warnings += _set_aside(columns)
+    warnings += set_aside_notes(columns)
     if not forming:
         raise UserError(
             f"{table.name} has no column of numbers that varies and is at least half filled, and "
@@ -59,7 +59,7 @@ def _read(
 ) -> tuple[tuple[Column, ...], Values, list[str]]:
     """As a fit reads its predictors."""
     roles = FitOptions(drop=options.drop, categorical=options.categorical, numeric=options.numeric)
-    read = infer_columns(table, reading, _forced_kinds(table, "", {}, roles), has_target=False)
+    read = infer_columns(table, reading, forced_kinds(table, "", {}, roles), has_target=False)
     return read.columns, read.values, list(read.warnings)
 
 

@@ -4,9 +4,9 @@ import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from clearfit.workflow.clustering.report import cluster_document
 from clearfit.workflow.clustering.result import Clustering, cluster_table
 from clearfit.workflow.clustering.summary import describe, summarise
 from clearfit.workflow.fitting import silent
-from clearfit.workflow.outputs import Outcome, ReportOptions, check_folder
+from clearfit.workflow.outputs import Contents, Outcome, ReportOptions, check_folder
 from clearfit.workflow.runs import inputs_of, open_tables, source_name
 from clearfit.workflow.sources import credit_of
 
@@ -28,21 +28,17 @@ LABELS_FILE = "labels.csv"
 @dataclass(frozen=True, repr=False, eq=False)
 class Clusters(Outcome):
     columns: dict[str, pl.Series] = field(default_factory=dict)  # Those of labels.csv.
+    made_by: ClassVar[str] = "cluster"
 
     @property
     def labels(self) -> pl.DataFrame:
         """A row for each of the table's, in its order. Unlike the file, it escapes nothing."""
         return pl.DataFrame(self.columns)
 
-    @cached_property
-    def csv(self) -> tuple[bytes, int]:
-        """The content of labels.csv, and how many of its cells were escaped."""
-        memory = io.BytesIO()
-        escaped = write_csv(self.columns, memory, for_excel=True)
-        return memory.getvalue(), escaped
-
-    def files(self, format: str | None = None, lang: str | None = None) -> dict[str, bytes]:
-        return {LABELS_FILE: self.csv[0]} | super().files(format, lang)
+    def contents(self, format: str | None = None, lang: str | None = None) -> Contents:
+        (files, escaped), labels = super().contents(format, lang), io.BytesIO()
+        escaped += write_csv(self.columns, labels, for_excel=True)
+        return Contents({LABELS_FILE: labels.getvalue()} | files, escaped)
 
 
 def find_clusters(
@@ -77,7 +73,7 @@ def run_cluster(
     inputs = inputs_of(data)
     if out is not None:
         check_output(out / LABELS_FILE, inputs)
-        check_folder(out, inputs, report)
+        check_folder(out, inputs, report, Clusters.made_by)
     table, _ = open_tables(data, None, reading)
     result = cluster_table(table, options, reading, progress)
     document = partial(cluster_document, result, credit_of(source_name(data) or ""))

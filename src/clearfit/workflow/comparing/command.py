@@ -11,7 +11,7 @@ from dataclasses import fields
 from typing import Any
 
 from clearfit.tables import Table
-from clearfit.workflow.preparing import Prepared, _find_all
+from clearfit.workflow.preparing import Prepared, find_all
 
 _BARE = re.compile(r"[\w./:-][\w./:=+-]*")
 _EXPANDED = re.compile(r'["“”„$`%!\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\\\\|\\$')
@@ -30,7 +30,7 @@ def _options(prepared: Prepared) -> Iterator[tuple[str, Any]]:
     yield "target", _column(table, prepared.blank.target)
     yield from ((role, _column(table, name)) for role, name in prepared.roles.items())
     for role in _LISTS:
-        names = (name for entry in getattr(options, role) for name in _find_all(table, entry))
+        names = (name for entry in getattr(options, role) for name in find_all(table, entry))
         yield from ((role, _column(table, name)) for name in names)
     yield from (
         (name, getattr(options, name) or None)

@@ -44,7 +44,7 @@ def compare_document(
     subtitle = text.inline(
         "subtitle",
         models=translated(count_of(len(result.trials), "model"), lang),
-        rows=translated(count_of(len(prepared.y), "row"), lang),
+        rows=translated(count_of(prepared.rows_used, "row"), lang),
         data=prepared.table.name,
     )
     return Document(text("title", target=target), lang, blocks, subtitle, footer(texts(lang)))

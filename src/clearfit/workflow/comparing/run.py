@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from clearfit.tables import ReadOptions
 from clearfit.workflow.calls import from_keywords
@@ -23,6 +23,7 @@ from clearfit.workflow.sources import credit_of
 @dataclass(frozen=True, repr=False, eq=False)
 class Compared(Outcome):
     command: str | None = None  # It fits the recommended model, if there is one.
+    made_by: ClassVar[str] = "compare"
 
 
 def compare(
@@ -62,7 +63,7 @@ def run_compare(
     """`out` is only checked, so that no work is done in vain."""
     inputs, name, command = inputs_of(data, test), source_name(data), None
     if out is not None:
-        check_folder(out, inputs, report)
+        check_folder(out, inputs, report, Compared.made_by)
     table, test_table = open_tables(data, test, reading)
     result = compare_table(table, options, reading, test_table, progress)
     if result.recommended:

@@ -12,7 +12,7 @@ def summarise(result: Comparison) -> dict[str, Any]:
     prepared, blank, found = result.prepared, result.prepared.blank, result.best.evaluation
     return {
         "rows": len(prepared.table),
-        "rows_used": len(prepared.y),
+        "rows_used": prepared.rows_used,
         "target": blank.target,
         "task": "regression" if blank.is_regression else "classification",
         "classes": list(blank.labels) or None,
