@@ -47,7 +47,7 @@ def test_public_data_keeps_its_credit_and_names_its_folder(clearfit, monkeypatch
     assert folder_for("uci:adult") == Path("adult-fit")
 
 
-@pytest.mark.parametrize(("first", "second"), permutations(["fit", "compare", "cluster"], 2))
+@pytest.mark.parametrize(("first", "second"), [*permutations(["fit", "compare", "cluster"], 2)])
 def test_another_commands_folder_is_refused(clearfit, first, second):
     quick = {"fit": ["--C", 1], "compare": ["--models", "naive-bayes"], "cluster": ["--k", 2]}
     flags = ["sample:iris", "--out", "results", "--no-report"]
