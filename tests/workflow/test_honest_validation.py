@@ -135,3 +135,9 @@ def test_spellings_of_one_date_are_one_group():
     test = frame.head(3).with_columns(g=pl.Series(["2024/01/05", "2024/1/7", "new"]))
     warnings = clearfit.fit(frame, group="g", test=test).summary["warnings"]
     assert any("shares groups with the training rows in 1 row" in each for each in warnings)
+
+
+def test_noise_seldom_clears_the_baseline_in_folds():
+    tables = (from_frame(survey(seed).drop("w")) for seed in range(100))
+    fits = (fit_table(each, FitOptions(C=1), ReadOptions()) for each in tables)
+    assert sum(each.evaluation.intervals["auc"][0] > 0.5 for each in fits) <= 3

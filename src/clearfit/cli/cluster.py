@@ -41,6 +41,7 @@ def cluster(
     from clearfit.workflow.clustering.options import ClusterOptions
     from clearfit.workflow.clustering.run import run_cluster
     from clearfit.workflow.outputs import ReportOptions
+    from clearfit.workflow.sources import credit_of
 
     with reporting_mistakes(), announcing_compilation():
         options, reading, report = (
@@ -48,7 +49,7 @@ def cluster(
         )
         result, outcome = run_cluster(data, shared["out"], options, reading, report, show_progress)
         folder = save(outcome, shared["out"], data).folder
-    show(outcome, _sections(result), result.table.notes, data, folder, shared["as_json"])
+    show(outcome, _sections(result), result.table.notes, credit_of(data), folder, shared["as_json"])
 
 
 def _sections(result: "Clustering") -> Iterator[Section]:

@@ -57,6 +57,7 @@ def compare(
     from clearfit.workflow.comparing.options import CompareOptions
     from clearfit.workflow.comparing.run import run_compare
     from clearfit.workflow.outputs import ReportOptions
+    from clearfit.workflow.sources import credit_of
 
     with reporting_mistakes(), announcing_compilation():
         options, reading, report = (
@@ -65,7 +66,7 @@ def compare(
         test, out = shared["test"], shared["out"]
         result, outcome = run_compare(data, test, out, options, reading, report, tell)
         folder = save(outcome, out, data).folder
-    show(outcome, _sections(result), result.notes, data, folder, shared["as_json"])
+    show(outcome, _sections(result), result.notes, credit_of(data), folder, shared["as_json"])
     if outcome.command and not shared["as_json"]:
         console().print(f"Next: {visible(outcome.command)}", soft_wrap=True)
 

@@ -108,6 +108,6 @@ def fit(
         show_progress("Writing the results")
         folder, names = save(outcome, out, data)
     if as_json:
-        show(outcome, (), result.notes, data, folder, as_json)
+        show(outcome, (), result.notes, result.credit, folder, as_json)
     else:
         show_fit(result, folder, names)

@@ -15,6 +15,7 @@ from clearfit.workflow.wording import say
 # With this share of held-out rows repeated in training, the others are also scored alone.
 _MANY_TWINS = 0.05
 _LEAST_PROBABILITY = np.finfo(float).eps  # As in scikit-learn's log loss.
+CHANCE = 0.5  # As an AUC.
 _OF_A_CLASS = ("precision", "recall", "f1")
 
 Metrics = dict[str, float | None]
@@ -86,7 +87,7 @@ def _of_baseline(held: HeldOut, metrics: Metrics) -> Metrics:
     estimates = _of_labels(held.y, held.baseline.argmax(axis=1), weight, held.event)
     estimates["log_loss"] = _log_loss(held.y, held.baseline, weight)
     # Within a fold, it ranks no row above another.
-    found = _values(estimates) | {"auc": None if metrics["auc"] is None else 0.5}
+    found = _values(estimates) | {"auc": None if metrics["auc"] is None else CHANCE}
     return {name: found[name] for name in metrics}
 
 
@@ -112,7 +113,21 @@ def _score(
         for name, estimate in estimates.items()
         if estimate
     }
+    if held.method in ("folds", "groups") and (found := estimates["auc"]):
+        intervals["auc"] = _reaching_chance(found, intervals["auc"], sampling)
     return _values(estimates), {name: each for name, each in intervals.items() if each}
+
+
+def _reaching_chance(found: Estimate, ends: Interval | None, sampling: Sampling) -> Interval | None:
+    """The AUC's interval, stretched to 0.5 unless twice the variance would rule that out too.
+
+    Any two folds train on each other. Without a signal, a pattern that they share by luck scores in
+    both, which up to doubles the variance.
+    """
+    reach = math.sqrt(2) * (sampling.reach(found) or 0)
+    if ends is None or abs(found.value - CHANCE) > reach:
+        return ends
+    return min(ends[0], CHANCE), max(ends[1], CHANCE)
 
 
 def _values(estimates: dict[str, Estimate | None]) -> Metrics:

@@ -12,6 +12,7 @@ from clearfit.workflow.comparing.trials import Skipped, Trial, run_trials
 from clearfit.workflow.comparing.wording import joined, say
 from clearfit.workflow.findings import Finding
 from clearfit.workflow.findings.suspects import suspects
+from clearfit.workflow.metrics import CHANCE
 from clearfit.workflow.preparing import Prepared, prepare
 
 _SHOWN = ("log_loss", "auc", "accuracy", "rmse", "r2")
@@ -123,4 +124,8 @@ def _ranked(trials: list[Trial], metric: str) -> list[Trial]:
 def _baseline_gap(metric: str, trial: Trial) -> Gap:
     held = trial.held
     predicted = None if held.predicted is None else held.baseline.argmax(axis=1)
-    return gap(metric, replace(held, outputs=held.baseline, predicted=predicted), held)
+    found = gap(metric, replace(held, outputs=held.baseline, predicted=predicted), held)
+    if metric == "auc" and (ends := trial.evaluation.intervals.get(metric)):
+        # The baseline's is exactly that of chance, so the model's own interval is the gap's.
+        return Gap(found.behind, (ends[0] - CHANCE, ends[1] - CHANCE))
+    return found
