@@ -15,6 +15,7 @@ from clearfit.workflow import FitOptions, fit_table
 from clearfit.workflow.estimates import Sampling, auc
 from clearfit.workflow.preparing import prepare
 from clearfit.workflow.reports.ranking import Ranking, rankings
+from clearfit.workflow.streaming.schema import group_keys
 
 
 def test_drift_alone_does_not_beat_the_baseline():
@@ -141,3 +142,18 @@ def test_noise_seldom_clears_the_baseline_in_folds():
     tables = (from_frame(survey(seed).drop("w")) for seed in range(100))
     fits = (fit_table(each, FitOptions(C=1), ReadOptions()) for each in tables)
     assert sum(each.evaluation.intervals["auc"][0] > 0.5 for each in fits) <= 3
+
+
+def test_a_streamed_fit_reads_weights_groups_and_months_alike(tmp_path):
+    frame = pl.concat(map(survey, range(10)))
+    frame.write_csv(path := tmp_path / "survey.csv")
+    survey(10).write_csv(test := tmp_path / "test.csv")
+    flags = {"weight": "w", "C": 0.001, "test": test}
+    whole, streamed = (clearfit.fit(path, memory=m, **flags).summary for m in (None, "100KB"))
+    assert streamed["coefficients"] == pytest.approx(whole["coefficients"], abs=1e-4)
+    assert streamed["intervals"]["auc"] == pytest.approx(whole["intervals"]["auc"], abs=0.01)
+    keys = group_keys(pl.Series(["2024-01-05", "2024/1/5", "2024-01-06", "a", None]))
+    assert (keys[0], len(set(keys)), keys[-1] < 0) == (keys[1], 4, True)
+    frame.with_columns(w=pl.Series([f"2023.{1 + n % 12}" for n in range(3000)])).write_csv(path)
+    with pytest.raises(UserError, match="Give each two digits"):
+        clearfit.fit(path, time="w", memory="100KB")

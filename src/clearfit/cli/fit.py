@@ -7,13 +7,14 @@ import typer
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
-from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.saving import save, show
+from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     announcing_compilation,
     reporting_mistakes,
     show_note,
     show_progress,
+    tell,
 )
 
 

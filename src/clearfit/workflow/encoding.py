@@ -92,12 +92,15 @@ class CategoryEncoder:
     term_of_code: np.ndarray  # For UNSEEN, MISSING and then each level: its term, or _NO_TERM.
 
     @classmethod
-    def learn(cls, column: Column, codes: np.ndarray, weight: Weight = None) -> "CategoryEncoder":
+    def learn(
+        cls, column: Column, codes: np.ndarray, weight: Weight = None, rows: Weight = None
+    ) -> "CategoryEncoder":
+        """`rows` says how many rows each code stands for, if they have been added up."""
         labels = (_POOLED_LEVEL, _MISSING_LEVEL, *column.levels)
         counts = np.bincount(codes - UNSEEN, weight, len(labels))
         first_level = -UNSEEN
         reference = first_level + int(counts[first_level:].argmax()) if column.levels else 1
-        sizes = _evidence(codes - UNSEEN, weight, counts)
+        sizes = _evidence(codes - UNSEEN, weight, counts, rows)
         rare = (sizes > 0) & (sizes < (enough := _enough(sizes)))
         rare[[reference, MISSING - UNSEEN]] = False
         pools = sizes[rare].sum() >= enough  # Or the pool would itself be rare.
@@ -173,10 +176,12 @@ def has_rare_gaps(missing: np.ndarray, weight: Weight) -> bool:
     return bool(0 < sizes[1] < _enough(sizes) <= sizes[0])
 
 
-def _evidence(codes: np.ndarray, weight: Weight, counts: np.ndarray) -> np.ndarray:
+def _evidence(
+    codes: np.ndarray, weight: Weight, counts: np.ndarray, rows: Weight = None
+) -> np.ndarray:
     """Each code's cases. Weights with fractions count none, so then it is each code's rows."""
     return (
-        np.bincount(codes, None, len(counts))
+        np.bincount(codes, rows, len(counts))
         if weight is not None and (weight % 1).any()
         else counts
     )

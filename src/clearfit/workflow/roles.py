@@ -83,7 +83,7 @@ def read_times(
     if not any(column.kind == "date" for column in readings.columns):
         readings = read_alone(table, name, "number", reading)
     times, warnings = readings.values[name], list(readings.warnings)
-    if (periods := _years_and_periods(table, name, used)) is not None:
+    if (periods := years_and_periods(table, name, used)) is not None:
         if not np.allclose(periods, times[used], rtol=0):
             warnings.append(say("rows.periods", name=quoted(name)))
         return periods, warnings
@@ -92,7 +92,7 @@ def read_times(
     return times[used], warnings
 
 
-def _years_and_periods(table: Table, name: str, used: np.ndarray) -> np.ndarray | None:
+def years_and_periods(table: Table, name: str, used: np.ndarray) -> np.ndarray | None:
     """2023.1 to 2023.12 as 2023.01 to 2023.12. None unless the cells are months or weeks."""
     cells = table.columns[name].gather(used).cast(pl.String)
     spellings = cells.unique()

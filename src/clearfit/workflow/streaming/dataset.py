@@ -68,22 +68,44 @@ def load(
     lookups = parsed.map(levels.lookups_of, columns, reading.exact_labels).kept()
     parts = parsed.map(levels.coded, lookups, schema.target)
     seen_sample, held_sample = zip(*parsed.map(_samples, lookups, schema.target), strict=True)
-    sample = Chunk.joined([*seen_sample, *held_sample])
+    unit, of_weights = _weight_unit(parts, options)
+    if unit != 1:
+        parts = parts.map(_lightened, unit)
+    sample = Chunk.joined([*seen_sample, *held_sample]).lightened(unit)
     rows = sum(each.rows for each in tallies)
     seen, whole, medians = _measure(engine, parts, schema, sample, rows)
     warnings = merged_notes(each for tally in tallies for each in tally.warnings)
     warnings += unlabelled(source, parsed, lookups, schema.target) + schema.warnings + merges
-    if whole.weight < whole.rows / 2:
-        warnings.append(
-            wording.say("rows.light", rows=count_of(whole.rows, "row"), total=whole.weight)
-        )
+    warnings += of_weights
     columns = tuple(_unless_useless(each, schema, whole, tallies) for each in columns)
     schema = replace(schema, columns=columns)
-    samples = (_of_columns(each, schema) for each in (Chunk.joined(list(seen_sample)), sample))
+    samples = (
+        _of_columns(each, schema)
+        for each in (Chunk.joined(list(seen_sample)).lightened(unit), sample)
+    )
     found = (rows, seen, whole, medians, next(samples), next(samples))
     return Dataset(
         source, probe, schema, recipe, parts, *found, notes_of(source, tallies), warnings
     )
+
+
+def _weight_unit(parts: Parts, options: FitOptions) -> tuple[float, list[str]]:
+    """What to divide the weights by, which is their mean unless they are counts, and a note."""
+    if options.weight is None:
+        return 1.0, []
+    rows, total = parts.map(_rows_and_weight).reduce(np.add).tolist()
+    key = "rows.whole_counts" if options.counts else "rows.relative"
+    note = wording.say(key, rows=count_of(int(rows), "row"), total=total)
+    return 1.0 if options.counts or not rows else total / rows, [note]
+
+
+def _rows_and_weight(piece: levels.Coded) -> np.ndarray:
+    weights = [each.weight for each in (piece.seen, piece.held) if each.weight is not None]
+    return np.array([sum(map(len, weights)), sum(each.sum() for each in weights)], float)
+
+
+def _lightened(piece: levels.Coded, unit: float) -> levels.Coded:
+    return piece._replace(seen=piece.seen.lightened(unit), held=piece.held.lightened(unit))
 
 
 def notes_of(source: Source, tallies: list[Tally]) -> list[str]:

@@ -94,7 +94,7 @@ def _blank(data: Dataset) -> TableModel:
     cells = {target.name: data.probe.columns[target.name].clear()}
     check_target(replace(data.probe, columns=cells), target, rows.y, recipe)
     if len(schema.read) < 2:
-        aside = " ".join(preparing._set_aside(schema.columns))
+        aside = " ".join(preparing.set_aside_notes(schema.columns))
         raise UserError(f"{data.source.name} has no column to predict from. {aside}")
     check_threshold(recipe.options, target)
     return replace(blank, positive=choose_event(target, rows, recipe.options.positive))
@@ -164,7 +164,7 @@ def _result(
     test_notes: list[str],
 ) -> FitResult:
     schema, whole, sample, options = data.schema, data.whole, data.sample, data.recipe.options
-    about_columns = preparing._set_aside(schema.columns)
+    about_columns = preparing.set_aside_notes(schema.columns)
     about_columns += preparing._about_hashing(schema.columns, schema.reading.hash_bits)
     counts = [] if model.is_regression else whole.codes[model.target][0, 2:].astype(int).tolist()
     y = whole.numbers.get(model.target)

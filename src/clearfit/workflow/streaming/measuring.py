@@ -95,8 +95,8 @@ def encoder_of(column: Column, measures: Measures, medians: Mapping[str, float])
     if column.hash_bits:
         return HashedEncoder(name, column.hash_bits)
     if column.kind == "category":
-        weights = measures.codes[name][1]
-        return CategoryEncoder.learn(column, np.arange(len(weights)) + UNSEEN, weights)
+        rows, weights = measures.codes[name]
+        return CategoryEncoder.learn(column, np.arange(len(weights)) + UNSEEN, weights, rows)
     if not (known := measures.numbers[name]).weight:
         return NumberEncoder.learn(name, np.array([np.nan]))
     fill, has_gaps = medians.get(name, known.mean), measures.missing[name] > 0

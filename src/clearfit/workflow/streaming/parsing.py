@@ -40,6 +40,9 @@ class Chunk(NamedTuple):
         weight, key = (None if each is None else each[rows] for each in self[1:])
         return Chunk(take(self.values, rows), weight, key)
 
+    def lightened(self, unit: float) -> "Chunk":
+        return self if self.weight is None else self._replace(weight=self.weight / unit)
+
     @classmethod
     def joined(cls, chunks: list[Self]) -> Self:
         values, *others = zip(*chunks, strict=True)
@@ -127,8 +130,7 @@ def _weighed(table: Table, schema: Schema) -> tuple[Table, np.ndarray | None, li
     kept, weight, warnings = roles.weighed(only(table, [name]), name, schema.reading)
     if len(kept) < len(table):
         table = roles._only(table, np.isin(table.lines, kept.lines))
-    # Whether the weights are light is a question for all rows.
-    return table, weight, warnings[: len(warnings) - int(np.mean(weight) < 0.5)]  # type: ignore[arg-type]
+    return table, weight, warnings
 
 
 def _read(

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from clearfit.errors import UserError, quoted
 from clearfit.tables import Column, ReadOptions, Table, infer_columns
+from clearfit.tables.dates import parse_dates
 from clearfit.tables.hashing import hash_cells
 from clearfit.workflow import preparing
 from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.options import FitOptions
-from clearfit.workflow.roles import Roles, find_roles, read_alone, weighed
+from clearfit.workflow.roles import Roles, find_roles, read_alone, weighed, years_and_periods
 from clearfit.workflow.target import check_target, is_regression
 
 _GROUP_BITS = 30
@@ -40,7 +42,7 @@ class Schema:
 def find_schema(probe: Table, options: FitOptions, reading: ReadOptions) -> tuple[Schema, Family]:
     roles = find_roles(probe, options)
     target = preparing._find_target(probe, options, roles)
-    kinds = preparing._forced_kinds(probe, target, roles, options)
+    kinds = preparing.forced_kinds(probe, target, roles, options)
     if "weight" in roles and has_weight(probe, roles["weight"], reading):
         probe = weighed(probe, roles["weight"], reading)[0]
     recipe = make_recipe(options, is_regression(probe, target, options))
@@ -88,6 +90,8 @@ def settled(reading: ReadOptions, columns: Iterable[Column]) -> ReadOptions:
 def group_keys(cells: pl.Series) -> np.ndarray:
     """The same for a group in any piece, however it is spelled. Below 0 for a missing cell."""
     if cells.dtype == pl.String:
+        dmy, mdy = (parse_dates(cells, order).cast(pl.String) for order in ("dmy", "mdy"))
+        cells = (dmy.fill_null(mdy) + "/" + mdy.fill_null(dmy)).fill_null(cells)
         cells = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\b[.。]+$", "")
     return hash_cells(cells, "", _GROUP_BITS)
 
@@ -102,7 +106,15 @@ def _unless_numeric(column: Column, probe: Table) -> Column:
 def _time_column(probe: Table, name: str, reading: ReadOptions) -> Column:
     found = read_alone(probe, name, None, reading).columns
     if not any(column.kind == "date" for column in found):
-        found = read_alone(probe, name, "number", reading).columns
+        numbers = read_alone(probe, name, "number", reading)
+        found, times = numbers.columns, numbers.values[name]
+        known = np.flatnonzero(np.isfinite(times))
+        periods = years_and_periods(probe, name, known) if len(known) else None
+        if periods is not None and (np.diff(times[known][periods.argsort()]) < 0).any():
+            raise UserError(
+                f"{probe.name}, column {quoted(name)}: a streamed fit cannot order months or weeks "
+                "that are written like 2023.1 and 2023.10. Give each two digits, as in 2023.01."
+            )
     return next(column for column in found if column.name == name)
 
 

@@ -14,6 +14,7 @@ from clearfit.tables import UNSEEN, ReadOptions, Table, read_columns
 from clearfit.tables.pieces import Piece, Source
 from clearfit.tables.pieces.cutting import Reader
 from clearfit.workflow import wording
+from clearfit.workflow.counts import with_mean_weight_one
 from clearfit.workflow.encoding import row_keys, take
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.streaming import levels
@@ -101,6 +102,8 @@ def score(
     share = min(_PROBED_ROWS / len(has_twin), 1.0)
     chunks, outputs, probes = zip(*holdout.parts.map(_score, model, share).collect(), strict=True)
     rows = rows_of(Chunk.joined(list(chunks)), model.target, holdout.roles)
+    are_counts = data.recipe.options.counts
+    rows = rows if are_counts else with_mean_weight_one(rows)
     found, probe = np.concatenate(outputs), Chunk.joined(list(probes))
     y, warnings = probe.values[model.target], list(holdout.warnings)
     if model.is_regression:
@@ -138,6 +141,7 @@ def score(
         group=rows.group,
         labels=blank.labels,
         event=blank.event,
+        are_counts=are_counts,
     )
 
 
