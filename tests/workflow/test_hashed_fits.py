@@ -64,7 +64,7 @@ def test_collisions_add_up_in_a_canonical_matrix():
 
 @pytest.mark.parametrize("flags", [{}, {"degree": 2}, {"model": "linear-svm"}, {"penalty": "l1"}])
 def test_contributions_add_up_to_the_score(flags):
-    model = clearfit.fit(FRAME, hash_bits=12, C=1, positive=1, test=FRAME, **flags).model
+    model = clearfit.fit(FRAME, hash_bits=12, C=1, positive=1, test=FRAME[:99], **flags).model
     columns, baseline, amounts = contributions(model, FRAME)
     scores = logit(model.predict_proba(FRAME)[:, 1])
     np.testing.assert_allclose(baseline + amounts.sum(axis=1), scores, atol=1e-8)
