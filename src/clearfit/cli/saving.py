@@ -1,0 +1,47 @@
+"""How `fit`, `compare` and `cluster` end: their results are saved, and then shown."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from clearfit.cli.terminal import Section, print_sections, show_escaped, show_note, tell
+
+if TYPE_CHECKING:
+    from clearfit.workflow.outputs import Outcome
+
+
+class Saved(NamedTuple):
+    folder: Path
+    names: list[str]
+
+
+def save(outcome: "Outcome", out: Path | None, data: str) -> Saved:
+    """A new folder is made only once there is something to put in it."""
+    from clearfit.workflow.outputs import folder_for, write_all
+
+    files, escaped = outcome.contents()
+    folder = out or folder_for(data, outcome.made_by)
+    write_all(folder, files, outcome.inputs)
+    show_escaped(escaped)
+    return Saved(folder, list(files))
+
+
+def show(
+    outcome: "Outcome",
+    sections: Iterable[Section],
+    notes: Sequence[str],
+    credit: str | None,
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Print the summary or the sections. `notes` are about the file, and so not in the summary."""
+    if as_json:
+        print(json.dumps(outcome.summary, indent=2))  # ASCII, which every console carries.
+    else:
+        print_sections(sections)
+    for note in notes:
+        show_note(note)
+    if credit:
+        tell(f"Data: {credit}")
+    tell(f"Saved in {folder}")
