@@ -21,7 +21,7 @@ _STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close 
 
 class Progress(NamedTuple):
     rule: Rule
-    state: np.ndarray
+    state: np.ndarray  # As `full` or `lazy` lays it out.
     random: np.random.RandomState
     updates: int
 
@@ -30,7 +30,7 @@ class Course(NamedTuple):
     loss: Loss
     centre: np.ndarray
     scaling: Standardiser
-    mean_squares: np.ndarray
+    n_scores: int
     is_filled: bool  # Whether every coefficient moves at every step.
     n_entries: int  # Of all blocks.
     n_rows: int
@@ -41,25 +41,27 @@ class Course(NamedTuple):
             block = Block(centred_rows(block, centre), block.y, block.weight, block.offset)
             centre = np.zeros(len(centre))
         if self.is_filled:
-            order = _order(len(block.y), progress, len(centre), 1)
+            order = _order(len(block.y), progress, (len(centre) + 32) * self.n_scores, 1)
             state = full.run(self.loss, rule, order, block, centre, self.scaling, state)
         else:
             is_uncached = self.n_entries > UNCACHED_ENTRIES and rule.batch_size >= BATCH_SIZE
             run = SPARSE_RUN if is_uncached else 1
-            order = _order(len(block.y), progress, self.n_entries / self.n_rows, run)
-            state = lazy.run(self.loss, rule, order, block, self.mean_squares, self.scaling, state)
+            order = _order(
+                len(block.y), progress, (self.n_entries / self.n_rows + 32) * self.n_scores, run
+            )
+            lazy.run(self.loss, rule, order, block, state)
         updates += math.ceil(len(block.y) / rule.batch_size)
         rule = rule._replace(rate=rule.rate - rule.decline * len(block.y))
         return Progress(rule, state, random, updates)
 
 
-def _order(n_rows: int, progress: Progress, row_values: float, run: int) -> Order:
+def _order(n_rows: int, progress: Progress, row_work: float, run: int) -> Order:
     """A block's rows in a fresh order, cut into kernel calls of whole batches."""
     runs, size = math.ceil(n_rows / run), progress.rule.batch_size
     stride = int(runs * progress.random.choice(_STRIDES))
     while math.gcd(stride, runs) != 1:
         stride += 1
-    batch_values = max(size, 8) * (row_values + 32) * progress.state.shape[-1]
+    batch_values = max(size, 8) * row_work
     rows = size * math.ceil(CALL_VALUES / batch_values)
     visits = [
         Visit(stride * run, run, at, min(at + rows, n_rows), progress.updates + at // size)

@@ -16,7 +16,7 @@ from clearfit.linear.losses import SQUARED
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Settings
 from clearfit.linear.standardising import column_moments, identity, standardiser
-from clearfit.linear.stochastic import batches
+from clearfit.linear.stochastic import batches, lazy
 from clearfit.linear.stochastic.batches import (
     ANCHOR,
     PULL,
@@ -180,19 +180,15 @@ class Epochs:
         state[VELOCITY : SQUARES + 1] = stream.memory
         if anchored:
             state[PULL] = objective.loss_gradient(point)
-        blocks = objective.blocks
-        course = Course(
-            objective.loss,
-            objective.centre,
-            self.scaling,
-            stream.moments[1] / stream.moments[0, -1],
-            stream.filled or not blocks.is_sparse,
-            blocks.n_entries,
-            blocks.n_rows,
-        )
-        _, state, random, stream.updates = blocks.fold(
-            course.run, Progress(rule, state, stream.random, stream.updates)
-        )
+        blocks, scaling = objective.blocks, self.scaling
+        is_filled = stream.filled or not blocks.is_sparse
+        sizes = (objective.n_scores, is_filled, blocks.n_entries, n_rows)
+        course = Course(objective.loss, objective.centre, scaling, *sizes)
+        if not is_filled:
+            state = lazy.table_of(state, stream.moments[1] / stream.moments[0, -1], scaling)
+        progress = Progress(rule, state, stream.random, stream.updates)
+        _, state, random, stream.updates = blocks.fold(course.run, progress)
+        state = state if is_filled else lazy.state_of(state)
         stream.random, stream.memory = random, state[VELOCITY : SQUARES + 1].copy()
         return state[THETA].ravel()
 

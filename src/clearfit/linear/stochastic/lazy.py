@@ -47,29 +47,25 @@ INVERSE_SCALE, INVERSE_SQUARE, PENDING = range(KEPT, KEPT + 3)
 LINE = 8
 
 
-def run(
-    loss: Loss,
-    rule: Rule,
-    order: Order,
-    block: Block,
-    mean_squares: np.ndarray,
-    scaling: Standardiser,
-    state: np.ndarray,
-) -> np.ndarray:
-    """`state` (KEPT, d + 1, K) after the visits."""
-    _, width, n_scores = state.shape
-    table = aligned(width * n_scores, LINE)
-    table[:, :KEPT] = state.reshape(KEPT, -1).T
-    table[:, INVERSE_SCALE] = scaling.inverse_scales.repeat(n_scores)
-    table[:, INVERSE_SQUARE] = 1 / np.where(mean_squares > 0, mean_squares, np.inf).repeat(n_scores)
-    per_row, batch = (
-        (block.y, block.weight, block.offset),
-        new_batch(block, order.first, rule.batch_size, n_scores),
-    )
+def table_of(state: np.ndarray, mean_squares: np.ndarray, scaling: Standardiser) -> np.ndarray:
+    """`state` (KEPT, d + 1, K) as lines, (d + 1, K, LINE). It serves a whole epoch."""
+    table = aligned(*state.shape[1:], LINE)
+    table[:, :, :KEPT] = state.transpose(1, 2, 0)
+    table[:, :, INVERSE_SCALE] = scaling.inverse_scales[:, None]
+    table[:, :, INVERSE_SQUARE] = 1 / np.where(mean_squares > 0, mean_squares, np.inf)[:, None]
+    return table
+
+
+def state_of(table: np.ndarray) -> np.ndarray:
+    return table[:, :, :KEPT].transpose(2, 0, 1)
+
+
+def run(loss: Loss, rule: Rule, order: Order, block: Block, table: np.ndarray) -> None:
+    per_row = (block.y, block.weight, block.offset)
+    batch = new_batch(block, order.first, rule.batch_size, table.shape[1])
     scores = np.empty((*batch.anchor_slopes.shape, LINE))
     for visit in order.visits:
-        _steps(loss, rule, visit, block.X, per_row, table, batch, scores)
-    return np.ascontiguousarray(table[:, :KEPT].T).reshape(state.shape)
+        _steps(loss, rule, visit, block.X, per_row, table.reshape(-1, LINE), batch, scores)
 
 
 @kernel
