@@ -6,6 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._text import count_of
 from clearfit.errors import UserError, listed
+from clearfit.linear.iterative import is_stochastic
 from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
 from clearfit.linear.separation import SeparationWarning
@@ -23,6 +24,9 @@ from clearfit.workflow.terms import listed_terms, without_rare_gaps
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
     from clearfit.workflow.model import TableModel
+
+# The share of the objective that a stochastic solver may leave on large data.
+STOCHASTIC_TOLERANCE = 1e-3
 
 
 class _Regression(Family):
@@ -56,7 +60,12 @@ class _Regression(Family):
         is_tuned = self.penalty.has_strength and self.penalty.C is None
         to_tune_on = about_medians(model.encoders, design) if is_tuned else design
         tuning = choose_strength(self.penalty, to_tune_on, rows)
-        return Fitted(self._estimator(tuning.value if tuning else None), tuning)
+        estimator = self._estimator(tuning.value if tuning else None)
+        if model.hashed and is_stochastic(estimator):
+            # The numbers are standardised already. Scaling up a rare value's term only adds noise.
+            scales_itself = self.penalty.solver == "adam"
+            estimator.set_params(precondition=scales_itself, tol=STOCHASTIC_TOLERANCE)
+        return Fitted(estimator, tuning)
 
     def explain(self, warning: Warning | str, model: "TableModel") -> str:
         if isinstance(warning, SeparationWarning):

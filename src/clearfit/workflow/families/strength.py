@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.least_squares.cross_validation import choose_alpha
@@ -36,6 +37,8 @@ def choose_strength(penalty: Penalty, design: Any, rows: Rows) -> Tuning | None:
         return Tuning(penalty.C, "given")
     if not (splits := inner_splits(design, rows, in_one_pass=rows.is_regression)):
         return Tuning(_DEFAULT_C, "too few rows")
+    if sparse.issparse(design) and 2 * len(used := np.unique(design.indices)) < design.shape[1]:
+        design = design[:, used] if len(used) else design  # A sample fills few hashed terms.
     if rows.is_regression:
         losses = search(partial(_squared_errors, design, rows, splits))
     else:

@@ -88,7 +88,9 @@ def _cluster(address: str, engine: Engine) -> Iterator[Parts]:
 
         from clearfit.blocks.on_dask import DaskParts
     except ImportError:
-        raise UserError('--scheduler needs Dask. Run: pip install "clearfit[dask]"') from None
+        raise UserError(
+            '--scheduler needs Dask: pip install "dask[array,dataframe,distributed]"'
+        ) from None
     try:
         client = Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
     except (OSError, ValueError):

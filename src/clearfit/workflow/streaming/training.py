@@ -17,6 +17,7 @@ from clearfit.workflow.encoding import (
 )
 from clearfit.workflow.families import Family
 from clearfit.workflow.families.base import Fitted
+from clearfit.workflow.families.linear import STOCHASTIC_TOLERANCE
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.roles import Roles
 from clearfit.workflow.rows import Rows, mean_and_spread
@@ -26,8 +27,7 @@ from clearfit.workflow.streaming.parsing import Chunk
 from clearfit.workflow.training import train
 
 HELD_OUT_TOLERANCE = 1e-6  # Metrics show four digits.
-# A stochastic solver's: the share of the objective that is left to gain, and its most epochs.
-STOCHASTIC_TOLERANCE, MOST_EPOCHS = 1e-3, 100
+MOST_EPOCHS = 100
 # On so many well-mixed rows, an epoch that gains less than this share is the last.
 TALL_ROWS, LAST_GAIN = 1_000_000, 0.02
 _MIXED = 0.1  # The parts' mean targets vary by less than this share of the target's spread.
@@ -128,9 +128,7 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> float:
 
 def _by_epochs(estimator: Any, arguments: tuple[Any, ...], is_tall: bool, is_final: bool) -> None:
     """Proof of a small gap takes more passes than the epochs, so tall data go by their gains."""
-    # The numbers are standardised already. Scaling up a rare level's 0/1 term only adds noise.
-    is_raw = arguments[0].is_sparse and estimator.solver != "adam"
-    estimator.set_params(tol=0, max_iter=1, warm_start=True, precondition=not is_raw)
+    estimator.set_params(tol=0, max_iter=1, warm_start=True)
     for _ in range(MOST_EPOCHS if is_tall else 0):
         before, after = estimator.fit(*arguments).history_.loss
         if after == before:  # The epoch was undone. A longer run can lower its rate.
