@@ -15,6 +15,7 @@ from clearfit.workflow.encoding import Values, row_keys, take
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.wording import say
 
+_MOST_COPIES = 100
 _MOST_PIECES = 200_000  # Past this many cases, a piece stands for several.
 
 
@@ -30,12 +31,19 @@ def read_weights(
         return *_opened_out(values, rows), True, [say("rows.counts", **sizes)]
     if is_table or said_to_count:
         return values, rows, True, [say("rows.whole_counts", **sizes)]
-    return values, with_mean_weight_one(rows), False, [say("rows.relative", **sizes)]
+    return values, in_moderate_units(rows), False, [say("rows.relative", **sizes)]
 
 
-def with_mean_weight_one(rows: Rows) -> Rows:
-    """Then a penalty, a leaf or a prior weighs as much against the rows as without weights."""
-    return rows if rows.weight is None else replace(rows, weight=rows.weight / rows.weight.mean())
+def unit_of(mean_weight: float) -> float:
+    """What relative weights are divided by. Moderate ones stay, so that k is still k copies."""
+    return 1.0 if 1 <= mean_weight <= _MOST_COPIES else mean_weight
+
+
+def in_moderate_units(rows: Rows) -> Rows:
+    """Else weights in thousands or thousandths would swamp a penalty, or be swamped by it."""
+    if rows.weight is None:
+        return rows
+    return replace(rows, weight=rows.weight / unit_of(rows.weight.mean()))
 
 
 def effective_weights(weight: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import polars as pl
 from clearfit._text import count_of
 from clearfit.errors import UserError, counted, listed, quoted
 from clearfit.tables import Table, read_columns
-from clearfit.workflow.counts import with_mean_weight_one
+from clearfit.workflow.counts import in_moderate_units
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.preparing import Prepared
@@ -33,7 +33,7 @@ def read_test_rows(
     group, of_groups = read_groups(table, roles.get("group"), used, reading)
     time, of_times = read_times(table, roles.get("time"), used, reading)
     rows = Rows(y, None if weight is None else weight[used], group, time)
-    rows = rows if prepared.are_counts else with_mean_weight_one(rows)
+    rows = rows if prepared.are_counts else in_moderate_units(rows)
     warnings += of_weights + of_target + readings.warnings + of_groups + of_times
     return take(readings.values, used), rows, warnings + _overlaps(prepared, table, used, rows)
 

@@ -90,13 +90,13 @@ def load(
 
 
 def _weight_unit(parts: Parts, options: FitOptions) -> tuple[float, list[str]]:
-    """What to divide the weights by, which is their mean unless they are counts, and a note."""
+    """What to divide the weights by, and a note."""
     if options.weight is None:
         return 1.0, []
     rows, total = parts.map(_rows_and_weight).reduce(np.add).tolist()
     key = "rows.whole_counts" if options.counts else "rows.relative"
     note = wording.say(key, rows=count_of(int(rows), "row"), total=total)
-    return 1.0 if options.counts or not rows else total / rows, [note]
+    return 1.0 if options.counts or not rows else unit_of(total / rows), [note]
 
 
 def _rows_and_weight(piece: levels.Coded) -> np.ndarray:

@@ -14,7 +14,7 @@ from clearfit.tables import UNSEEN, ReadOptions, Table, read_columns
 from clearfit.tables.pieces import Piece, Source
 from clearfit.tables.pieces.cutting import Reader
 from clearfit.workflow import wording
-from clearfit.workflow.counts import with_mean_weight_one
+from clearfit.workflow.counts import in_moderate_units
 from clearfit.workflow.encoding import row_keys, take
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.streaming import levels
@@ -103,7 +103,7 @@ def score(
     chunks, outputs, probes = zip(*holdout.parts.map(_score, model, share).collect(), strict=True)
     rows = rows_of(Chunk.joined(list(chunks)), model.target, holdout.roles)
     are_counts = data.recipe.options.counts
-    rows = rows if are_counts else with_mean_weight_one(rows)
+    rows = rows if are_counts else in_moderate_units(rows)
     found, probe = np.concatenate(outputs), Chunk.joined(list(probes))
     y, warnings = probe.values[model.target], list(holdout.warnings)
     if model.is_regression:
