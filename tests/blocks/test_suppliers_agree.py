@@ -56,7 +56,7 @@ START = X[[5, 9500, 19_000]]
 
 @pytest.fixture(scope="module")
 def on_cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as cluster,
         distributed.Client(cluster) as client,

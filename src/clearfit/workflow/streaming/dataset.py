@@ -12,6 +12,7 @@ from clearfit.errors import UserError, quoted
 from clearfit.tables import Column, ReadOptions, Table
 from clearfit.tables.pieces import Source
 from clearfit.workflow import wording
+from clearfit.workflow.counts import unit_of
 from clearfit.workflow.families import Family
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.rows import weighted_median
