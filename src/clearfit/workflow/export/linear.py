@@ -66,6 +66,7 @@ def _summands(
             names = level_names(encoder)
             yield case([(text(names[at]), number(w)) for at, w in enumerate(own) if w], "0", of=x)
             continue
+        assert isinstance(encoder, NumberEncoder)  # Export has refused hashed columns.
         yield f"{number(own[0] / encoder.scale)} * {_centred(encoder, columns)}"
         if encoder.flags_missing:
             yield case([(f"{x} IS NULL", number(own[1]))], "0")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clearfit.tables import Column
-from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values, Weight
+from clearfit.workflow.encoding import CategoryEncoder, Encoder, NumberEncoder, Values, Weight
 from clearfit.workflow.families.base import Family
 
 
@@ -26,6 +26,7 @@ def _fair(encoder: Encoder, values: np.ndarray) -> Encoder:
     """
     if isinstance(encoder, CategoryEncoder):
         return encoder.with_reference_term()
+    assert isinstance(encoder, NumberEncoder)  # Models of distances take no hashed columns.
     known = values[~np.isnan(values)]
     if not len(known):
         return encoder

@@ -11,7 +11,7 @@ import numpy as np
 
 from clearfit._text import count_of
 from clearfit.tree.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from clearfit.workflow.encoding import CategoryEncoder, Encoder, Values
+from clearfit.workflow.encoding import CategoryEncoder, Encoder, NumberEncoder, Values
 from clearfit.workflow.families.base import SHOWN_ROWS, Exhibit, Facts, Family, Fitted, headers
 from clearfit.workflow.families.calibration import smoothed
 from clearfit.workflow.families.rules import rules_table, top_rules
@@ -133,6 +133,7 @@ def _column(encoder: Encoder, values: np.ndarray) -> np.ndarray:
     """A missing number stays NaN if training showed where such rows go."""
     if isinstance(encoder, CategoryEncoder):
         return encoder.terms_of(values).astype(np.float64)
+    assert isinstance(encoder, NumberEncoder)  # A tree takes no hashed columns.
     return values if encoder.flags_missing else np.where(np.isnan(values), encoder.fill, values)
 
 
