@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from scipy.stats import ttest_rel
 
 import clearfit
@@ -209,3 +210,17 @@ def test_word_and_markdown_show_text_as_it_is(tmp_path, hostile):
     assert "&lt;script&gt;" in body
     assert "$x^2$" in body
     assert r"\$x" in result.contents("md").files["report.md"].decode()
+
+
+def test_another_sheet_as_the_test_table(tmp_path, capsys):
+    x, noise = np.random.default_rng(0).normal(size=(2, 250))
+    rows = pl.DataFrame({"x": x, "y": 3 * x + noise})
+    with xlsxwriter.Workbook(path := str(tmp_path / "b.xlsx")) as book:
+        rows[:200].write_excel(book, "train")
+        rows[200:].write_excel(book, "later")
+    found = clearfit.compare(path, test=path, sheet="train", test_sheet="later", models="linear")
+    assert found.summary["validation"]["rows"] == 50
+    assert "--test-sheet later" in found.command
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", path, "--test-sheet", "later"])
+    assert "--test-sheet needs --test" in capsys.readouterr().err

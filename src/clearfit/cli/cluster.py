@@ -1,6 +1,7 @@
 """`clearfit cluster`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,19 +11,23 @@ from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.predict import Keep
 from clearfit.cli.reading import Data, reading_flags
 from clearfit.cli.saving import save, show
+from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     Section,
     announcing_compilation,
     reporting_mistakes,
+    show_escaped,
     show_progress,
+    tell,
 )
 from clearfit.errors import counted, listed
 
 if TYPE_CHECKING:
     from clearfit.workflow.clustering.result import Clustering
+    from clearfit.workflow.outputs import Outcome
 
 
-@with_flags(flags.output_flags, flags.column_flags, reading_flags)
+@with_flags(flags.output_flags, flags.column_flags, flags.scale_flags, reading_flags)
 def cluster(
     data: Data,
     k: Annotated[
@@ -42,14 +47,30 @@ def cluster(
     from clearfit.workflow.clustering.run import run_cluster
     from clearfit.workflow.outputs import ReportOptions
     from clearfit.workflow.sources import credit_of
+    from clearfit.workflow.streaming.deciding import ScaleOptions
 
-    with reporting_mistakes(), announcing_compilation():
-        options, reading, report = (
-            options_from(each, given) for each in (ClusterOptions, ReadOptions, ReportOptions)
+    with reporting_mistakes(), announcing_compilation(), tidying_if_terminated():
+        options, reading, report, scale = (
+            options_from(each, given)
+            for each in (ClusterOptions, ReadOptions, ReportOptions, ScaleOptions)
         )
-        result, outcome = run_cluster(data, shared["out"], options, reading, report, show_progress)
-        folder = save(outcome, shared["out"], data).folder
+        result, outcome = run_cluster(
+            data, shared["out"], options, reading, report, scale, show_progress, tell
+        )
+        folder = _save(outcome, shared["out"], data)
     show(outcome, _sections(result), result.table.notes, credit_of(data), folder, shared["as_json"])
+
+
+def _save(outcome: "Outcome", out: Path | None, data: str) -> Path:
+    from clearfit.workflow.clustering.run import StreamedClusters
+    from clearfit.workflow.outputs import folder_for
+
+    if not isinstance(outcome, StreamedClusters):
+        return save(outcome, out, data).folder
+    with outcome.rows.cache:
+        outcome.write(folder := out or folder_for(data, outcome.made_by))
+    show_escaped(outcome.rows.escaped)
+    return folder
 
 
 def _sections(result: "Clustering") -> Iterator[Section]:
@@ -58,7 +79,9 @@ def _sections(result: "Clustering") -> Iterator[Section]:
 
     facts = [("Columns", listed(result.chosen.forming, 12)), ("Model", result.options.method)]
     if result.members.probabilities is not None:
-        facts.append(("Log likelihood", f"{result.members.log_likelihood:.3f}"))
+        facts.append(("Log likelihood", f"{result.members.totals.log_likelihood:.3f}"))
+    else:
+        facts.append(("Inertia", f"{result.members.totals.inertia:.3f}"))
     yield result.headline, grid_of(facts)
     if result.k > 1:
         clusters = (

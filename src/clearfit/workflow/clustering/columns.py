@@ -5,6 +5,7 @@ cluster of each level; dates mostly say when a row was written. So both only des
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,9 +34,15 @@ class Chosen:
         return [name for name in self.values if name not in self.forming]
 
 
-def choose_columns(table: Table, options: ClusterOptions, reading: ReadOptions) -> Chosen:
-    kept = tuple(dict.fromkeys(name for each in options.keep for name in find_all(table, each)))
-    columns, values, warnings = _read(table, options, reading)
+class Cells(NamedTuple):
+    columns: tuple[Column, ...]
+    values: Values
+    warnings: list[str]
+
+
+def choose_columns(table: Table, options: ClusterOptions, cells: Cells) -> Chosen:
+    kept = kept_names(table, options)
+    columns, values, warnings = cells.columns, cells.values, list(cells.warnings)
     numbers = [each.name for each in columns if each.kind == "number"]
     sparse = [name for name in numbers if np.isfinite(values[name]).mean() < _LEAST_FILLED]
     forming = tuple(name for name in numbers if name not in sparse and _varies(values[name]))
@@ -54,13 +61,19 @@ def choose_columns(table: Table, options: ClusterOptions, reading: ReadOptions) 
     return Chosen(columns, values, forming, kept, warnings)
 
 
-def _read(
-    table: Table, options: ClusterOptions, reading: ReadOptions
-) -> tuple[tuple[Column, ...], Values, list[str]]:
-    """As a fit reads its predictors."""
+def kept_names(table: Table, options: ClusterOptions) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for each in options.keep for name in find_all(table, each)))
+
+
+def given_kinds(table: Table, options: ClusterOptions) -> dict[str, str]:
     roles = FitOptions(drop=options.drop, categorical=options.categorical, numeric=options.numeric)
-    read = infer_columns(table, reading, forced_kinds(table, "", {}, roles), has_target=False)
-    return read.columns, read.values, list(read.warnings)
+    return forced_kinds(table, "", {}, roles)
+
+
+def read_cells(table: Table, options: ClusterOptions, reading: ReadOptions) -> Cells:
+    """As a fit reads its predictors."""
+    read = infer_columns(table, reading, given_kinds(table, options), has_target=False)
+    return Cells(read.columns, read.values, list(read.warnings))
 
 
 def _varies(column: np.ndarray) -> bool:

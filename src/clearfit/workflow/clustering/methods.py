@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from clearfit.blocks.parts import Parts, total_of
 from clearfit.cluster.kmeans import KMeans
 from clearfit.mixture.em import Mixture
 from clearfit.mixture.estimator import GaussianMixture
@@ -37,6 +38,7 @@ class Solution:
     bic: float  # Of the rows that it was fitted to, in the file's units.
     collapsed: bool = False
     converged: bool = True
+    is_refined: bool = False  # Or else it is the search's own.
 
     @property
     def k(self) -> int:
@@ -92,7 +94,7 @@ def _has_room_for_matrices(rows: np.ndarray, k: int) -> bool:
     return rows.shape[1] <= min(MOST_CORRELATED, len(rows) - k - 1)
 
 
-def _quietly_fitted(model: Any, rows: np.ndarray) -> Any:
+def _quietly_fitted(model: Any, rows: np.ndarray | Parts) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A `Solution` records both kinds.
         return model.fit(rows)
@@ -113,7 +115,8 @@ class ByMixture:
     def solve(self, rows: np.ndarray, k: int) -> Solution:
         return best_of(list(self._candidates(rows, k)))
 
-    def refine(self, rows: np.ndarray, start: Solution) -> Solution:
+    def refine(self, rows: np.ndarray, start: Solution, whole: Parts | None) -> Solution:
+        """On `whole` if there is one, of which `rows` are then a sample."""
         weights, means, spreads, _ = start.mixture
         spreads = spreads / self._square_units(spreads)
         precisions = 1 / spreads if start.shape == "diag" else np.linalg.inv(spreads)
@@ -124,10 +127,10 @@ class ByMixture:
             "means_init": means / self.units,
             "precisions_init": precisions[0] if start.shape == "tied" else precisions,
         }
-        return self._fit(rows, start.k, start.shape, tol=_EXACT, **begin)
+        return self._fit(rows, start.k, start.shape, whole, tol=_EXACT, **begin)
 
     def _candidates(self, rows: np.ndarray, k: int) -> Iterator[Solution]:
-        search = {"tol": _ROUGH, "n_init": _STARTS, "max_iter": 200}
+        search: dict[str, Any] = {"tol": _ROUGH, "n_init": _STARTS, "max_iter": 200}
         if _has_room_for_matrices(rows, k):
             yield (full := self._fit(rows, k, "full", **search))
             # A shared matrix also lets a lone outlier be a cluster.
@@ -136,13 +139,20 @@ class ByMixture:
         if rows.shape[1] > 1 or not _has_room_for_matrices(rows, k):
             yield self._fit(rows, k, "diag", **search)
 
-    def _fit(self, rows: np.ndarray, k: int, shape: str, **settings: Any) -> Solution:
+    def _fit(
+        self, rows: np.ndarray, k: int, shape: str, whole: Parts | None = None, **settings: Any
+    ) -> Solution:
         model = GaussianMixture(
             k, covariance_type=shape, reg_covar=1.0, random_state=SEED, **settings
         )
-        _quietly_fitted(model, scaled := rows / self.units)
+        scaled = rows / self.units
+        _quietly_fitted(
+            model, fitted := scaled if whole is None else whole.map(np.divide, self.units)
+        )
         spreads = expanded(model.covariances_, shape, k, rows.shape[1], "covariances_")
-        collapsed = k > 1 and self._has_collapsed(scaled, model.weights_, spreads, shape)
+        collapsed = k > 1 and self._has_collapsed(
+            scaled, model.weights_ * total_of(len, fitted), spreads, shape
+        )
         in_space = spreads * self._square_units(spreads)
         mixture = Mixture(model.weights_, model.means_ * self.units, in_space)
         bic = _bic(self.space, rows, mixture, shape)
@@ -152,13 +162,13 @@ class ByMixture:
         return self.units**2 if spreads.ndim == 2 else np.outer(self.units, self.units)
 
     def _has_collapsed(
-        self, scaled: np.ndarray, weights: np.ndarray, spreads: np.ndarray, shape: str
+        self, scaled: np.ndarray, sizes: np.ndarray, spreads: np.ndarray, shape: str
     ) -> bool:
         """Whether a cluster has too few rows for its shape, or is flatter than the table is."""
         smooth = np.flatnonzero(~self.space.is_discrete)
         # Any few rows lie close to a plane, so a matrix needs twice what would determine it.
         fewest = {"full": 2 * (len(smooth) + 1), "diag": 4, "tied": 0.5}[shape]
-        if weights.min() * len(scaled) < fewest:
+        if sizes.min() < fewest:
             return True
         if not len(smooth):
             return False
@@ -176,13 +186,14 @@ class ByKMeans:
     def solve(self, rows: np.ndarray, k: int) -> Solution:
         return self._fit(rows, KMeans(k, n_init=_STARTS, random_state=SEED))
 
-    def refine(self, rows: np.ndarray, start: Solution) -> Solution:
-        return self._fit(rows, KMeans(start.k, init=start.mixture.means, tol=0))
+    def refine(self, rows: np.ndarray, start: Solution, whole: Parts | None) -> Solution:
+        return self._fit(rows, KMeans(start.k, init=start.mixture.means, tol=0), whole)
 
-    def _fit(self, rows: np.ndarray, model: KMeans) -> Solution:
-        _quietly_fitted(model, rows)
+    def _fit(self, rows: np.ndarray, model: KMeans, whole: Parts | None = None) -> Solution:
+        _quietly_fitted(model, rows if whole is None else whole)
+        labels = model.labels_ if whole is None else model.predict(rows)
         k, centres, floors = model.n_clusters, model.cluster_centers_, self.space.floors
-        counts, offsets = np.bincount(model.labels_, minlength=k), rows - centres[model.labels_]
+        counts, offsets = np.bincount(labels, minlength=k), rows - centres[labels]
         pooled = {"tied-diag": (offsets**2).mean(axis=0) + floors}
         if _has_room_for_matrices(rows, k):
             pooled["tied"] = offsets.T @ offsets / len(rows) + np.diag(floors)

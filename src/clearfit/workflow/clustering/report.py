@@ -1,6 +1,7 @@
 """The report on a table's clusters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,14 +25,13 @@ _SHORT_FIGURE = 10  # Columns that a low figure has room for.
 
 def cluster_document(result: Clustering, credit: str | None, lang: str) -> Document:
     """Figures are drawn only when it is rendered."""
-    text, chosen = Text(__package__, lang), result.chosen
-    notes = [*result.table.notes, *result.warnings]
+    text = Text(__package__, lang)
     blocks = [
         _findings(result, text),
         _picture(result, text),
         _profiles(result, text),
         _search(result, text),
-        data_section(result.table, chosen.columns, notes, lang, chosen.values),
+        _data(result, lang),
         _method(result, credit, text),
     ]
     subtitle = text.inline(
@@ -131,11 +131,21 @@ def _search(result: Clustering, text: Text) -> Section:
     return text.section("search", *blocks)
 
 
+def _data(result: Clustering, lang: str) -> Section:
+    table, chosen = result.table, result.chosen
+    notes = [*table.notes, *result.warnings]
+    if result.streaming is None:
+        return data_section(table, chosen.columns, notes, lang, chosen.values)
+    # The size is that of all rows. A sample's gaps and ranges would mislead beside it.
+    whole = replace(table, lines=np.broadcast_to(0, result.rows_read))
+    return data_section(whole, chosen.columns, notes, lang)
+
+
 def _method(result: Clustering, credit: str | None, text: Text) -> Section:
     blocks = text.blocks(
         f"method.{result.options.method}",
         shape=text(f"shapes.{result.solution.shape}"),
-        likelihood=result.members.log_likelihood,
+        likelihood=result.members.totals.log_likelihood,
     )
     blocks += text.blocks("method.labels", seed=SEED)
     if credit:

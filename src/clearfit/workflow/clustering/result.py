@@ -2,30 +2,44 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from clearfit._text import Message, count_of, list_of
-from clearfit.errors import UserError, counted
-from clearfit.tables import ReadOptions, Table, distinct_names
-from clearfit.workflow.clustering.columns import Chosen, choose_columns
-from clearfit.workflow.clustering.membership import NO_CLUSTER, Membership, assign
+from clearfit.tables import ReadOptions, Table
+from clearfit.workflow.clustering.columns import Chosen, choose_columns, read_cells
+from clearfit.workflow.clustering.membership import SURE, Membership, assign, largest_first
 from clearfit.workflow.clustering.methods import Solution
 from clearfit.workflow.clustering.options import ClusterOptions
 from clearfit.workflow.clustering.profiles import Profile, Trait, profiles_of, traits_of
-from clearfit.workflow.clustering.search import SEARCHED_ROWS, Search, search_and_fit
-from clearfit.workflow.clustering.space import Space, sample_of
+from clearfit.workflow.clustering.search import Search, check_k, search_and_fit
+from clearfit.workflow.clustering.space import Space
 from clearfit.workflow.clustering.wording import say
 
-SURE = 0.8  # A row whose likeliest cluster has less probability lies between clusters.
 _MANY_UNSURE = 0.2
 _TINY_SHARE, _TINY_ROWS = 0.01, 5
 _SKEWED = 2.0  # An exponential distribution's skewness.
 
 
+class Streaming(NamedTuple):
+    memory: int
+    pieces: int
+    sample: int
+    passes_by_stage: dict[str, int]
+    is_fitted_to_all: bool
+
+    @property
+    def passes(self) -> int:
+        return sum(self.passes_by_stage.values())
+
+
 @dataclass(frozen=True)
 class Clustering:
+    """If it was streamed, the rows are a sample, and only `members.totals` are of them all."""
+
     table: Table
     options: ClusterOptions
     chosen: Chosen
@@ -33,8 +47,20 @@ class Clustering:
     search: Search
     solution: Solution
     members: Membership
-    profiles: list[Profile]
-    traits: list[list[Trait]]  # For each cluster.
+    streaming: Streaming | None = None
+
+    @cached_property
+    def profiles(self) -> list[Profile]:
+        return profiles_of(self.chosen, self.members.labels, self.k)
+
+    @cached_property
+    def traits(self) -> list[list[Trait]]:
+        """For each cluster."""
+        return [traits_of(self.profiles, cluster) for cluster in range(1, self.k + 1)]
+
+    @property
+    def rows_read(self) -> int:
+        return self.rows + self.members.totals.blank
 
     @property
     def k(self) -> int:
@@ -59,17 +85,11 @@ class Clustering:
     @property
     def warnings(self) -> list[str]:
         """About the columns and their cells."""
-        return [*self.chosen.warnings, *self._of_the_cells()]
+        return [*self._of_streaming(), *self.chosen.warnings, *self._of_the_cells()]
 
     def labelled(self) -> dict[str, pl.Series]:
         """The columns of labels.csv."""
-        own = {"cluster": pl.Series(self.members.labels).replace(NO_CLUSTER, None)}
-        if self.members.probabilities is not None:
-            for number, column in enumerate(self.members.probabilities.T, 1):
-                own[f"p_{number}"] = pl.Series(column, nan_to_null=True)
-        names = distinct_names([*own, *self.chosen.kept])[len(own) :]
-        cells = (self.table.columns[name] for name in self.chosen.kept)
-        return dict(zip(names, cells, strict=True)) | own
+        return self.members.beside({name: self.table.columns[name] for name in self.chosen.kept})
 
     def _of_the_search(self) -> Iterator[str]:
         if self.search.is_at_limit:
@@ -96,38 +116,38 @@ class Clustering:
             tiny := np.flatnonzero(sizes < max(_TINY_SHARE * self.rows, _TINY_ROWS))
         ):
             yield say("doubts.tiny", numbers=", ".join(map(str, tiny + 1)))
-        if (probabilities := self.members.probabilities) is not None:
-            unsure = (probabilities.max(axis=1) < SURE).sum() / self.rows
-            if unsure >= _MANY_UNSURE:
-                yield say("doubts.overlap", share=unsure, sure=SURE)
+        if (unsure := self.members.totals.unsure / self.rows) >= _MANY_UNSURE:
+            yield say("doubts.overlap", share=unsure, sure=SURE)
+
+    def _of_streaming(self) -> Iterator[str]:
+        if (streaming := self.streaming) is not None:
+            yield say("notes.streamed", passes=streaming.passes, rows=streaming.sample)
+            yield say(
+                "notes.fitted_to_all" if streaming.is_fitted_to_all else "notes.fitted_to_sample"
+            )
 
     def _of_the_cells(self) -> Iterator[str]:
         space = self.space
         if discrete := [space.names[at] for at in np.flatnonzero(space.is_discrete)]:
             yield say("notes.discrete", names=list_of(discrete))
-        if gapped := int(np.isnan(space.rows[space.is_known]).any(axis=1).sum()):
+        if gapped := self.members.totals.gapped:
             yield say("notes.missing", rows=count_of(gapped, "row"))
-        if blank := len(space.rows) - self.rows:
+        if blank := self.members.totals.blank:
             yield say("notes.blank", rows=count_of(blank, "row"))
 
 
 def cluster_table(
     table: Table, options: ClusterOptions, reading: ReadOptions, progress: Callable[[str], None]
 ) -> Clustering:
-    chosen = choose_columns(table, options, reading)
-    space = Space.of({name: chosen.values[name] for name in chosen.forming})
-    _check_k(table, space, options.k or 1)
+    chosen = choose_columns(table, options, read_cells(table, options, reading))
+    space = space_of(table, chosen, options)
     solution, search = search_and_fit(space, options.method, options.k, progress)
     members = assign(space, solution.mixture, nearest=options.method == "kmeans")
-    profiles = profiles_of(chosen, members.labels, solution.k)
-    traits = [traits_of(profiles, cluster) for cluster in range(1, solution.k + 1)]
-    return Clustering(table, options, chosen, space, search, solution, members, profiles, traits)
+    members = members.in_order(largest_first(solution.mixture, members.sizes))
+    return Clustering(table, options, chosen, space, search, solution, members)
 
 
-def _check_k(table: Table, space: Space, k: int) -> None:
-    rows = sample_of(space.rows[space.is_known], SEARCHED_ROWS)
-    if k > 1 and k > (distinct := pl.DataFrame(rows, orient="row").n_unique()):
-        raise UserError(
-            f"--k {k} is more than the {counted(distinct, 'different row')} found in "
-            f"{table.name}. Lower it, or leave it out."
-        )
+def space_of(table: Table, chosen: Chosen, options: ClusterOptions) -> Space:
+    space = Space.of({name: chosen.values[name] for name in chosen.forming})
+    check_k(table.name, space, options.k or 1)
+    return space

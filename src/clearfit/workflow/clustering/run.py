@@ -10,17 +10,21 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from clearfit.persistence.places import check_output
+from clearfit.errors import UserError
+from clearfit.persistence import replacing
+from clearfit.persistence.places import check_output, writing_to
 from clearfit.tables import ReadOptions, write_csv
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.clustering.options import ClusterOptions
 from clearfit.workflow.clustering.report import cluster_document
 from clearfit.workflow.clustering.result import Clustering, cluster_table
+from clearfit.workflow.clustering.streamed import StreamedLabels, cluster_streamed
 from clearfit.workflow.clustering.summary import describe, summarise
 from clearfit.workflow.fitting import silent
 from clearfit.workflow.outputs import Contents, Outcome, ReportOptions, check_folder
 from clearfit.workflow.runs import inputs_of, open_tables, source_name
 from clearfit.workflow.sources import credit_of
+from clearfit.workflow.streaming.deciding import ScaleOptions, should_stream
 
 LABELS_FILE = "labels.csv"
 
@@ -41,21 +45,46 @@ class Clusters(Outcome):
         return Contents({LABELS_FILE: labels.getvalue()} | files, escaped)
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class StreamedClusters(Outcome):
+    """Its `contents` lack labels.csv, which is too large to hold."""
+
+    rows: StreamedLabels
+    made_by: ClassVar[str] = "cluster"
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        """All of labels.csv, read into memory. Kept columns are its text."""
+        return self.rows.frame()
+
+    def write(
+        self, folder: str | os.PathLike[str], format: str | None = None, lang: str | None = None
+    ) -> list[Path]:
+        path = Path(folder, LABELS_FILE)
+        _check_out(path.parent, [each for each in self.inputs if each.exists()], self.options)
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft:
+                self.rows.written.write_csv(draft, for_excel=True)
+                draft.flush()  # A full disk must show before the other files are replaced.
+                return [path, *super().write(folder, format, lang)]
+
+
 def find_clusters(
     data: Any, k: int | None = None, *, out: str | os.PathLike[str] | None = None, **flags: Any
-) -> Clusters:
+) -> Clusters | StreamedClusters:
     """Group a table's rows, as `clearfit cluster` does.
 
     `data` is a pandas or Polars frame, a path, or a name such as "sample:iris". The command's flags
-    are keywords: `model="kmeans"`, `keep=["id"]`, `lang="zh"`. Nothing is written unless `out`
-    names a folder.
+    are keywords: `model="kmeans"`, `keep=["id"]`, `lang="zh"`. Files that need more than
+    `memory="1GB"` are streamed. Nothing is written unless `out` names a folder.
 
     The result has `.labels`, `.summary` and `.write(folder, format)`. A notebook shows its report.
     """
-    keywords, classes = flags | {"k": k}, (ClusterOptions, ReadOptions, ReportOptions)
-    options, reading, report = from_keywords(data, keywords, *classes)
+    classes = (ClusterOptions, ReadOptions, ReportOptions, ScaleOptions)
+    options, reading, report, scale = from_keywords(data, flags | {"k": k}, *classes)
     folder = None if out is None else Path(out)
-    _, outcome = run_cluster(data, folder, options, reading, report)
+    _, outcome = run_cluster(data, folder, options, reading, report, scale)
     if folder is not None:
         outcome.write(folder)
     return outcome
@@ -67,15 +96,29 @@ def run_cluster(
     options: ClusterOptions,
     reading: ReadOptions,
     report: ReportOptions,
+    scale: ScaleOptions,
     progress: Callable[[str], None] = silent,
-) -> tuple[Clustering, Clusters]:
+    on_pass: Callable[[str], None] = silent,
+) -> tuple[Clustering, Clusters | StreamedClusters]:
     """`out` is only checked, so that no work is done in vain."""
-    inputs = inputs_of(data)
+    if reading.hash_bits is not None:
+        raise UserError(
+            "--hash-bits does not apply to clusters, which are formed from numbers. Leave it out."
+        )
+    inputs, name, labels = inputs_of(data), source_name(data), None
     if out is not None:
-        check_output(out / LABELS_FILE, inputs)
-        check_folder(out, inputs, report, Clusters.made_by)
-    table, _ = open_tables(data, None, reading)
-    result = cluster_table(table, options, reading, progress)
-    document = partial(cluster_document, result, credit_of(source_name(data) or ""))
-    summary, description = summarise(result), describe(result)
-    return result, Clusters(None, summary, description, document, report, inputs, result.labelled())
+        _check_out(out, inputs, report)
+    if should_stream([name], reading, scale):
+        result, labels = cluster_streamed(str(name), options, reading, scale, progress, on_pass)
+    else:
+        result = cluster_table(open_tables(data, None, reading)[0], options, reading, progress)
+    document = partial(cluster_document, result, credit_of(name or ""))
+    shared = (None, summarise(result), describe(result), document, report, inputs)
+    if labels is None:
+        return result, Clusters(*shared, result.labelled())
+    return result, StreamedClusters(*shared, rows=labels)
+
+
+def _check_out(folder: Path, inputs: list[Path], report: ReportOptions) -> None:
+    check_output(folder / LABELS_FILE, inputs)
+    check_folder(folder, inputs, report, Clusters.made_by)

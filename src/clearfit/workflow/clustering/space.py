@@ -9,7 +9,7 @@ Such a column is seldom bell-shaped either, and a mixture would spend clusters o
 Unless its values fall into runs with a wide gap between, that outline is no evidence of clusters.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.impute import KNNImputer
@@ -30,6 +30,7 @@ class Space:
 
     names: tuple[str, ...]
     rows: np.ndarray  # (n, d)
+    centres: np.ndarray
     scales: np.ndarray
     floors: np.ndarray  # Variances, in the units of `rows`.
     is_lumpy: np.ndarray  # The discrete columns whose outline is no evidence.
@@ -43,7 +44,13 @@ class Space:
         # The floor counts as spread, or k-means would split on a 0/1 column before any other.
         widths = np.sqrt(np.nanvar(rows, axis=0) + floors)
         scales = np.array([encoder.scale for encoder in encoders]) * widths
-        return cls(tuple(values), rows / widths, scales, floors / widths**2, is_lumpy)
+        centres = np.array([encoder.centre for encoder in encoders])
+        return cls(tuple(values), rows / widths, centres, scales, floors / widths**2, is_lumpy)
+
+    def holding(self, values: Values) -> "Space":
+        """Other rows, in the same units."""
+        cells = np.column_stack([values[name] for name in self.names])
+        return replace(self, rows=(cells - self.centres) / self.scales)
 
     @property
     def is_discrete(self) -> np.ndarray:
@@ -53,6 +60,11 @@ class Space:
     def is_known(self) -> np.ndarray:
         """Which rows have at least one number."""
         return ~np.isnan(self.rows).all(axis=1)
+
+    @property
+    def gapped(self) -> int:
+        """How many rows have some of their numbers, but not all."""
+        return int((np.isnan(self.rows).any(axis=1) & self.is_known).sum())
 
     def log_volume(self, rows: np.ndarray) -> float:
         """What these rows' log likelihood loses on going back to the file's units."""
@@ -84,11 +96,12 @@ def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[np.sort(np.random.default_rng(SEED).choice(len(rows), most, replace=False))]
 
 
-def filled_in(rows: np.ndarray) -> np.ndarray:
+def filled_in(rows: np.ndarray, lenders: np.ndarray | None = None) -> np.ndarray:
     """Each missing cell borrows from a similar row. One value for all would become a cluster."""
     if not np.isnan(rows).any():
         return rows
-    random, donors = np.random.default_rng(SEED), sample_of(rows, _DONORS)
+    random = np.random.default_rng(SEED)
+    donors = sample_of(rows if lenders is None else lenders, _DONORS)
 
     def one_at_random(distances: np.ndarray) -> np.ndarray:
         count, choices = distances.shape

@@ -11,8 +11,9 @@ from clearfit.workflow.clustering.wording import say
 def summarise(result: Clustering) -> dict[str, Any]:
     """The content of summary.json."""
     search, is_mixture = result.search, result.options.method == "mixture"
+    streaming = result.streaming
     return {
-        "rows": len(result.table),
+        "rows": result.rows_read,
         "rows_used": result.rows,
         "columns": {each.name: each.kind for each in result.chosen.columns},
         "forming": list(result.chosen.forming),
@@ -21,7 +22,9 @@ def summarise(result: Clustering) -> dict[str, Any]:
         "k_from": "given" if result.options.k else "bic",
         "covariance": result.solution.shape,
         "converged": bool(result.solution.converged),
-        "log_likelihood": result.members.log_likelihood if is_mixture else None,
+        "log_likelihood": result.members.totals.log_likelihood if is_mixture else None,
+        "inertia": None if is_mixture else result.members.totals.inertia,
+        "streaming": streaming and streaming._asdict() | {"passes": streaming.passes},
         "search": {
             "rows": search.rows,
             "best": search.best.k,

@@ -18,9 +18,12 @@ _EXPANDED = re.compile(r'["“”„$`%!\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u
 _LISTS = ("drop", "categorical", "numeric")
 
 
-def fit_command(prepared: Prepared, model: str, data: str, test: str | None) -> str:
+def fit_command(
+    prepared: Prepared, model: str, data: str, test: str | None, test_sheet: str | None
+) -> str:
     words = ["clearfit", "fit", f"./{data}" if re.match("-.", data) else data]
-    for name, value in (("model", model), ("test", test), *_options(prepared)):
+    own = {"model": model, "test": test, "test_sheet": test_sheet}
+    for name, value in (*own.items(), *_options(prepared)):
         words += _flag(name, value)
     return " ".join(map(_quoted, words))
 

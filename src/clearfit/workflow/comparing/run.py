@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from clearfit.errors import UserError
 from clearfit.tables import ReadOptions
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.comparing.command import fit_command
@@ -31,6 +32,7 @@ def compare(
     target: str | int | None = None,
     *,
     test: Any = None,
+    test_sheet: str | int | None = None,
     out: str | os.PathLike[str] | None = None,
     **flags: Any,
 ) -> Compared:
@@ -45,7 +47,8 @@ def compare(
     keywords, classes = flags | {"target": target}, (CompareOptions, ReadOptions, ReportOptions)
     options, reading, report = from_keywords(data, keywords, *classes)
     folder = None if out is None else Path(out)
-    _, outcome = run_compare(data, test, folder, options, reading, report)
+    sheet = None if test_sheet is None else str(test_sheet)
+    _, outcome = run_compare(data, test, folder, options, reading, report, test_sheet=sheet)
     if folder is not None:
         outcome.write(folder)
     return outcome
@@ -59,16 +62,21 @@ def run_compare(
     reading: ReadOptions,
     report: ReportOptions,
     progress: Callable[[str], None] = silent,
+    test_sheet: str | None = None,
 ) -> tuple[Comparison, Compared]:
     """`out` is only checked, so that no work is done in vain."""
     inputs, name, command = inputs_of(data, test), source_name(data), None
     if out is not None:
         check_folder(out, inputs, report, Compared.made_by)
-    table, test_table = open_tables(data, test, reading)
+    if test is None and test_sheet is not None:
+        raise UserError("--test-sheet needs --test to name the workbook.")
+    table, test_table = open_tables(data, test, reading, test_sheet)
     result = compare_table(table, options, reading, test_table, progress)
     if result.recommended:
         test_name = None if test is None else source_name(test) or "TEST"
-        command = fit_command(result.prepared, result.recommended, name or "DATA", test_name)
+        command = fit_command(
+            result.prepared, result.recommended, name or "DATA", test_name, test_sheet
+        )
     document = partial(compare_document, result, command, credit_of(name or ""))
     summary, description = summarise(result), describe(result)
     return result, Compared(None, summary, description, document, report, inputs, command)

@@ -126,7 +126,11 @@ def most_scored(engine: Engine, classes: int) -> float:
 
 
 def most_sampled(engine: Engine, schema: Schema) -> float:
-    affordable = engine.most_bytes / (_SAMPLED_CELL_BYTES * len(schema.read))
+    return most_sampled_of(engine, len(schema.read))
+
+
+def most_sampled_of(engine: Engine, columns: int) -> float:
+    affordable = engine.most_bytes / (_SAMPLED_CELL_BYTES * columns)
     return min(max(affordable, _FEWEST_SAMPLED), _MOST_SAMPLED)
 
 

@@ -86,11 +86,9 @@ def predict_streamed(
     pieces = engine.home.of(source.pieces)
     is_first = pieces.of(at == 0 for at in range(len(pieces)))
     how = (source.reader, model, reading, keep, top, as_parquet)
-    written = pieces.map(_predict_piece, is_first, *how).kept()
-    outlines = written.map(_outline).collect()
-    warnings = merged_notes(each for outline in outlines for each in outline.warnings)
-    warnings += [say("empty", names=list_of(source.empty))] * bool(source.empty)
-    return StreamedPredictions(engine, written.map(attrgetter("data")), outlines, warnings)
+    found = predictions_of(engine, pieces.map(_predict_piece, is_first, *how).kept())
+    found.warnings.extend([say("empty", names=list_of(source.empty))] * bool(source.empty))
+    return found
 
 
 def _predict_piece(
@@ -104,18 +102,31 @@ def _predict_piece(
     as_parquet: bool,
 ) -> _Written:
     found = predict_table(model, reader(piece), reading, keep, top)
+    return written_piece(found.columns, is_first, found.warnings, as_parquet=as_parquet)
+
+
+def written_piece(
+    columns: dict[str, pl.Series], is_first: bool, warnings: list[str], *, as_parquet: bool
+) -> _Written:
+    """Only the first piece of a CSV file has the header."""
     body, header, escaped = io.BytesIO(), io.BytesIO(), 0
     if as_parquet:
-        write_parquet(found.columns, body)
+        write_parquet(columns, body)
     else:
-        escaped = write_csv(found.columns, body, for_excel=False)
+        escaped = write_csv(columns, body, for_excel=False)
     if not (as_parquet or is_first):
-        no_rows = {name: cells.clear() for name, cells in found.columns.items()}
+        no_rows = {name: cells.clear() for name, cells in columns.items()}
         escaped -= write_csv(no_rows, header, for_excel=False)
     data = body.getvalue()[header.tell() :]
-    return _Written(
-        len(found), escaped, data.isascii(), found.warnings, np.frombuffer(data, np.uint8)
-    )
+    rows = len(next(iter(columns.values())))
+    return _Written(rows, escaped, data.isascii(), warnings, np.frombuffer(data, np.uint8))
+
+
+def predictions_of(engine: Engine, written: Parts) -> StreamedPredictions:
+    """From the kept results of `written_piece`."""
+    outlines = written.map(_outline).collect()
+    warnings = merged_notes(each for outline in outlines for each in outline.warnings)
+    return StreamedPredictions(engine, written.map(attrgetter("data")), outlines, warnings)
 
 
 def _outline(written: _Written) -> _Written:
