@@ -49,9 +49,6 @@ def compare(
     allow_slow: Annotated[
         bool, typer.Option("--allow-slow", help="Include models that may take minutes or hours.")
     ] = False,
-    test_sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet of a --test workbook.")
-    ] = None,
     **shared: Any,
 ) -> None:
     """Judge every model on the same held-out rows, and say which to use."""
@@ -66,8 +63,8 @@ def compare(
         options, reading, report = (
             options_from(each, given) for each in (CompareOptions, ReadOptions, ReportOptions)
         )
-        test, out = shared["test"], shared["out"]
-        result, outcome = run_compare(data, test, out, options, reading, report, tell, test_sheet)
+        test, out, sheet = shared["test"], shared["out"], shared["test_sheet"]
+        result, outcome = run_compare(data, test, out, options, reading, report, tell, sheet)
         folder = save(outcome, out, data).folder
     show(outcome, _sections(result), result.notes, credit_of(data), folder, shared["as_json"])
     if outcome.command and not shared["as_json"]:

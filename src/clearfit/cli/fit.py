@@ -73,9 +73,6 @@ def fit(
     allow_slow: Annotated[
         bool, typer.Option("--allow-slow", help="Go on with a fit that may take hours.")
     ] = False,
-    test_sheet: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The sheet of a --test workbook.")
-    ] = None,
     **shared: Any,
 ) -> None:
     """Fit a model to a table, judge it on held-out rows, and save it."""
@@ -104,7 +101,7 @@ def fit(
             show_progress,
             show_note,
             tell,
-            test_sheet,
+            shared["test_sheet"],
         )
         show_progress("Writing the results")
         folder, names = save(outcome, out, data)

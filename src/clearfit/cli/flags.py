@@ -38,6 +38,9 @@ def validation_flags(
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Evaluate on this table, not on folds.")
     ] = None,
+    test_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of a --test workbook.")
+    ] = None,
     group: Annotated[
         str | None, typer.Option(metavar="COL", help="Hold out whole groups, such as patients.")
     ] = None,

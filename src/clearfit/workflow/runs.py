@@ -38,8 +38,6 @@ def run_fit(
     if out is not None:
         check_folder(out, inputs, report)
     names = [source_name(each) for each in (data, test) if each is not None]
-    if test is None and test_sheet is not None:
-        raise UserError("--test-sheet needs --test to name the workbook.")
     if test_sheet is None and should_stream(names, reading, scale):
         from clearfit.workflow.streaming.fitting import fit_streamed
 
@@ -72,6 +70,8 @@ def open_tables(
     data: Any, test: Any, reading: ReadOptions, test_sheet: str | None = None
 ) -> tuple[Table, Table | None]:
     """The training table, and the test table if there is one."""
+    if test is None and test_sheet is not None:
+        raise UserError("--test-sheet needs --test to name the workbook.")
     table = _open(data, reading, "The frame")
     if test is None:
         return table, None
@@ -93,7 +93,7 @@ def _check_apart(data: Any, test: Any, sheet: str = "") -> None:
     if not (shared or (name is not None and name == source_name(data))):
         return
     what = shared[0] if shared else name
-    other = "another sheet with fit's --test-sheet" if sheet else "another file"
+    other = "another sheet with --test-sheet" if sheet else "another file"
     raise UserError(
         f"{what}{f', sheet {quoted(sheet)},' * bool(sheet)} is also training data, so it cannot "
         f"test the model. Name {other}, or leave --test out to hold rows out."

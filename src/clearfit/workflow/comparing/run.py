@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from clearfit.errors import UserError
 from clearfit.tables import ReadOptions
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.comparing.command import fit_command
@@ -68,8 +67,6 @@ def run_compare(
     inputs, name, command = inputs_of(data, test), source_name(data), None
     if out is not None:
         check_folder(out, inputs, report, Compared.made_by)
-    if test is None and test_sheet is not None:
-        raise UserError("--test-sheet needs --test to name the workbook.")
     table, test_table = open_tables(data, test, reading, test_sheet)
     result = compare_table(table, options, reading, test_table, progress)
     if result.recommended:
