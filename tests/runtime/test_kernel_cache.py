@@ -22,6 +22,9 @@ from clearfit.callee import constant
 @kernel
 def answer():
     return constant()
+@kernel
+def first(values):
+    return values[0]
 """
 SCRIPT = """
 from clearfit._runtime.jit import on_first_compile
@@ -63,6 +66,36 @@ def test_a_change_anywhere_in_the_runtime_recompiles(package):
     with (package / "_runtime" / "simd" / "kinds.py").open("a", encoding="utf-8") as file:
         file.write("# changed\n")
     assert run(SCRIPT, package.parent) == "compiling 1"
+
+
+def test_two_processes_that_save_different_types_at_once_each_keep_their_own(package):
+    call = """
+import numpy as np
+from clearfit._runtime.jit import on_first_compile
+from clearfit.caller import first
+with on_first_compile(lambda: print("compiling", end=" ")):
+    print(*(first(np.full(2, 1.5, dtype)) for dtype in {}))
+"""
+    # The other process does all its work just before this one's first file takes its place.
+    overtaken = f"""
+import os, subprocess, sys
+replace = os.replace
+def replace_late(*paths):
+    os.replace = replace
+    subprocess.run([sys.executable, "-B", "-c", {call.format(["f4"])!r}], check=True)
+    replace(*paths)
+os.replace = replace_late
+"""
+    assert run(overtaken + call.format(["f8"]), package.parent).count("1.5") == 2
+    assert run(call.format(["f4", "f8"]), package.parent) == "1.5 1.5"
+
+
+def test_a_file_that_was_cut_short_is_compiled_again(package):
+    run(SCRIPT, package.parent)
+    (build,) = package.rglob("*.nbc")
+    build.write_bytes(build.read_bytes()[:-100])
+    assert run(SCRIPT, package.parent) == "compiling 1"
+    assert run(SCRIPT, package.parent) == "1"
 
 
 def test_works_with_no_writable_folder(package):

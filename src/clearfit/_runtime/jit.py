@@ -5,6 +5,7 @@ passes outputs and scratch space), and is cached on disk. A `step` is a part of 
 """
 
 import hashlib
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -71,17 +72,42 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
+class _FileForEachKey(caching.IndexDataCacheFile):
+    """A kernel's builds, each in a file that is named after its key and says what it holds.
+
+    Numba numbers the files from a shared index, without a lock. Two processes can then take one
+    number for different types, and the code for one type is later run on the other.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        with self._open_for_write(self._path(key)) as file:
+            pickle.dump((self._version, self._source_stamp), file)
+            file.write(self._dump((key, data)))
+
+    def load(self, key: Any) -> Any:
+        with self._path(key).open("rb") as file:
+            if pickle.load(file) != (self._version, self._source_stamp):
+                return None  # The rest may name classes that no longer exist.
+            stored_key, data = pickle.load(file)
+        return data if stored_key == key else None
+
+    def _path(self, key: Any) -> Path:
+        number = int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:6])
+        return Path(self._data_path(self._data_name(number)))
+
+
 class _KernelCache(caching.FunctionCache):
     """Numba's disk cache, which by itself watches only the file that holds the kernel."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = (self._cache_file._source_stamp, _compiled_source_digest())
+        stamp = (self._cache_file._source_stamp, _compiled_source_digest())
+        self._cache_file = _FileForEachKey(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import all that it needs to compile, which takes 0.1 s.
         rtsys.initialize(context)
-        with suppress(OSError):
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # Absent, or cut short.
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
