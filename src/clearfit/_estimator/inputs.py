@@ -21,6 +21,7 @@ from clearfit.blocks.parts import Parts, total_of
 
 LEAST_SQUARE = 1e-280  # Below this, sums of a column's squares begin to underflow.
 SMALL_LABELS = 4096  # Whole numbers below this are counted, not sorted.
+MAX_CLASSES = 10_000
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -142,6 +143,15 @@ def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = Fals
     elif len(classes) > max(n_rows / 2, 2) and not may_be_few:
         check_classification_targets(y)  # Warns that this looks like a quantity.
     return labels
+
+
+def check_class_count(estimator: Any, count: int, limit: int = MAX_CLASSES) -> None:
+    """For a model whose time or memory grows quickly with the number of classes."""
+    if count > limit:
+        raise ValueError(
+            f"y has {count:,} classes, and {type(estimator).__name__} takes at most {limit:,}. "
+            "Merge rare classes, or use a regressor if y is a quantity."
+        )
 
 
 def check_label_columns(estimator: Any, y: Any, n_rows: int, *, warn: bool = True) -> list[Labels]:

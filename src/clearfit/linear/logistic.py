@@ -10,6 +10,7 @@ from clearfit._estimator.class_weights import WeightedLabels, weigh
 from clearfit._estimator.fitting import fit_method, reporting, warn
 from clearfit._estimator.inputs import (
     check_chunk_labels,
+    check_class_count,
     check_labels,
     check_offset,
     check_weights,
@@ -150,6 +151,7 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         X, y, sample_weight = in_parts(self, X, y, sample_weight)
         X = check_X(self, X, fitting=True)
         found = check_labels(self, y, X.shape[0])
+        check_class_count(self, len(found.classes))
         labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
         classes, present = found.classes, labels.totals > 0
         problem = self._problem(X, labels.among_present(), offset, len(classes))
@@ -172,6 +174,7 @@ class LogisticRegression(SummaryMixin, LogisticModel):
         warm = self._coefficients() if hasattr(self, "coef_") else None
         X = check_X(self, X, fitting=warm is None)
         found = check_chunk_labels(self, y, X.shape[0], classes)
+        check_class_count(self, len(found.classes))
         labels = weigh(found, check_weights(sample_weight, X.shape[0]), self.class_weight)
         problem = self._problem(X, labels, offset, len(found.classes))
         result = iterative.partial_fit(self, problem, warm)

@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import weigh
 from clearfit._estimator.fitting import fit_method, reporting, warn
-from clearfit._estimator.inputs import check_labels, check_weights, check_X
+from clearfit._estimator.inputs import check_class_count, check_labels, check_weights, check_X
 from clearfit.linear import iterative
 from clearfit.linear.classifier import describer, sole_class_fit, with_absent_classes
 from clearfit.linear.folds import Grid, Paths, cross_validate
@@ -137,6 +137,7 @@ class LogisticRegressionCV(LogisticModel):
         rules.check_settings(self, _RULES)
         X = check_X(self, X, fitting=True)
         found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+        check_class_count(self, len(found.classes))
         labels, grid = weigh(found, weight, self.class_weight), self._grid()
         codes = found.codes.astype(np.min_scalar_type(len(found.classes)))
         cv = int(np.clip(found.counts.min(), 2, FOLDS)) if self.cv is None else self.cv

@@ -12,6 +12,7 @@ from clearfit._estimator.fitting import Report, fit_method, reporting
 from clearfit._estimator.inputs import (
     Labels,
     check_chunk_labels,
+    check_class_count,
     check_labels,
     check_weights,
     check_X,
@@ -98,6 +99,7 @@ class LinearSVC(LinearClassifier):
         X, y, sample_weight = in_parts(self, X, y, sample_weight)
         X = check_X(self, X, fitting=True)
         found = check_labels(self, y, X.shape[0])
+        check_class_count(self, len(found.classes))
         labels, factors = self._weights(found, sample_weight)
         present = labels.totals * factors > 0
         if not factors.all():
@@ -127,6 +129,7 @@ class LinearSVC(LinearClassifier):
         warm = self._coefficients() if hasattr(self, "coef_") else None
         X = check_X(self, X, fitting=warm is None)
         found = check_chunk_labels(self, y, X.shape[0], classes)
+        check_class_count(self, len(found.classes))
         contests = self._contests(X, *self._weights(found, sample_weight))
         warms = _each_score(warm, len(found.classes))
         streams = getattr(self, "_stream", None)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
+from clearfit._runtime.long_calls import interruptible, upper_inverse
 from clearfit.blocks import Blocks
 from clearfit.mixture.floor import Floor
 
@@ -36,8 +36,9 @@ def whiteners(spreads: np.ndarray) -> np.ndarray:
     if spreads.ndim == 2:
         return spreads**-0.5
     scales = spreads.diagonal(axis1=1, axis2=2)[:, None, :] ** -0.5
-    factors = np.linalg.cholesky(spreads * scales * scales.swapaxes(1, 2))
-    return np.array([lapack.dtrtri(each.T)[0].T for each in factors]) * scales
+    cholesky = interruptible(np.linalg.cholesky, spreads.size * spreads.shape[1])
+    factors = cholesky(spreads * scales * scales.swapaxes(1, 2))
+    return np.array([upper_inverse(each.T).T for each in factors]) * scales
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from clearfit.mixture.em import EM, KINDS, Mixture
 from clearfit.mixture.fitted import FittedMixture, attributes
 from clearfit.optim import History
 
+MAX_MATRIX_COLUMNS = 10_000  # One covariance matrix then takes 800 MB.
 _RULES = {
     "n_components": rules.AT_LEAST_ONE,
     "covariance_type": rules.one_of(*KINDS),
@@ -114,6 +115,11 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
             raise ValueError(
                 f"Expected n_samples >= n_components and at least 2, but got n_components = "
                 f"{self.n_components}, n_samples = {len(X)}."
+            )
+        if kind in ("full", "tied") and X.shape[1] > MAX_MATRIX_COLUMNS:
+            raise ValueError(
+                f"X has {X.shape[1]:,} columns, and covariance_type={kind!r} takes at most "
+                f"{MAX_MATRIX_COLUMNS:,}. Use 'diag', or keep fewer columns."
             )
         with reporting(self, X, y, sample_weight) as report:
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearfit._runtime.long_calls import interruptible
 from clearfit.mixture import columns
 
 SHARE = 1e-8
@@ -45,7 +46,8 @@ class Floor(NamedTuple):
             flat = np.count_nonzero(spread < ROUNDING * variances)
             return cls(share, reference, np.empty(0), np.empty(0), int(flat))
         scales = np.sqrt(variances)
-        values, vectors = np.linalg.eigh(spread / scales / scales[:, None])
+        eigh = interruptible(np.linalg.eigh, len(spread) ** 3)
+        values, vectors = eigh(spread / scales / scales[:, None])
         is_flat = values < ROUNDING * max(values[-1], 1) * np.sqrt(len(values))
         widths, scales = np.sqrt(np.where(is_flat, 1.0, values)), np.sqrt(reference)[:, None]
         root, inverse = scales * vectors * widths, (vectors / widths / scales).T
@@ -56,6 +58,9 @@ class Floor(NamedTuple):
         if spreads.ndim == 2:
             least = self.share * self.variances
             return np.maximum(spreads, least), (spreads < least).sum(axis=1)
+        return interruptible(self._applied_to_matrices, spreads.size * len(self.root))(spreads)
+
+    def _applied_to_matrices(self, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A wide component's own rounding may be above the floor.
         own = LEAST_SHARE * spreads.diagonal(axis1=1, axis2=2)[:, None] * np.eye(len(self.root))
         try:

@@ -9,6 +9,7 @@ products Hv taken from the data. Those that are still flat (duplicate columns, s
 import numpy as np
 from scipy.linalg import lapack
 
+from clearfit._runtime.long_calls import interruptible
 from clearfit.optim.problem import Operator
 
 WEAK = 1e-10
@@ -34,15 +35,19 @@ def inverse(hessian: np.ndarray, multiply: Operator) -> Operator:
     return lambda v: lapack.dpotrs(factor, v, lower=1)[0]
 
 
+def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return interruptible(np.linalg.eigh, len(matrix) ** 3)(matrix)
+
+
 def _pseudo_inverse(hessian: np.ndarray, multiply: Operator) -> Operator:
     scale = hessian.diagonal()[:, None] ** -0.5
-    values, vectors = np.linalg.eigh(hessian * scale * scale.T)
+    values, vectors = _eigh(hessian * scale * scale.T)
     vectors *= scale
     largest = values[-1]
     if (weak := values < WEAK * largest).any():
         basis = vectors[:, weak]
         products = np.array([multiply(v) for v in basis.T.copy()])
-        values[weak], rotation = np.linalg.eigh(products @ basis)
+        values[weak], rotation = _eigh(products @ basis)
         vectors[:, weak] = basis @ rotation
     curved = values > FLAT * largest
     root = vectors[:, curved] / np.sqrt(values[curved])
@@ -52,8 +57,8 @@ def _pseudo_inverse(hessian: np.ndarray, multiply: Operator) -> Operator:
 def relative_eigenvectors(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising λ and vectors v with Av = λBv and vᵀBv = 1, where B is not weak."""
     scale = np.where(b.diagonal() > 0, b.diagonal(), np.inf)[:, None] ** -0.5
-    values, vectors = np.linalg.eigh(b * scale * scale.T)
+    values, vectors = _eigh(b * scale * scale.T)
     strong = values > WEAK * values[-1]
     root = scale * vectors[:, strong] / np.sqrt(values[strong])
-    ratios, rotation = np.linalg.eigh(root.T @ a @ root)
+    ratios, rotation = _eigh(root.T @ a @ root)
     return ratios, root @ rotation

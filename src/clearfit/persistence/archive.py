@@ -88,4 +88,7 @@ def _parse_array(data: bytes) -> np.ndarray:
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
     if dtype.hasobject or fortran_order or math.prod(shape) * dtype.itemsize > len(data):
         raise ValueError("the array's header does not describe plain data")
-    return np.frombuffer(data, dtype, offset=file.tell()).reshape(shape).copy()
+    if dtype.kind == "c":
+        raise ValueError("no model holds complex numbers")
+    array = np.frombuffer(data, dtype, offset=file.tell()).reshape(shape)
+    return array.astype(dtype.newbyteorder("="))  # A copy, in the byte order that kernels read.

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from clearfit.errors import ModelFileError, quoted
+from clearfit.persistence import shapes
 from clearfit.persistence.schema import KINDS, Kind, name_of
 
 _ABSENT = object()
@@ -131,6 +132,8 @@ def _decode_instance(kind: Kind, data: dict[str, Any], arrays: list[np.ndarray])
         raise ValueError("a required field is absent")
     cls = kind.load_class()
     value = _restore_estimator(cls(), params, fields) if "params" in data else cls(**fields)
+    if hasattr(cls, "get_params") and not shapes.of_any_estimator(value):
+        raise ValueError("the estimator's columns or classes are not as a fit leaves them")
     if kind.is_consistent and not kind.is_consistent(value):
         raise ValueError("the model's parts disagree")
     return value

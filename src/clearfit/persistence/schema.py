@@ -140,20 +140,31 @@ KINDS = {
         "clearfit.workflow.model:TableModel",
         "columns target has_header encoders estimator positive missing products? calibration? "
         "threshold? term_means?",
-        lambda model: model.is_consistent(),
+        lambda model: shapes.has_annotated_types(model) and model.is_consistent(),
     ),
     "Column": Kind(
         "clearfit.tables:Column",
         "name kind reason decimal percent date_order levels hash_bits? size?",
+        shapes.has_annotated_types,
     ),
     "NumberEncoder": Kind(
-        "clearfit.workflow.encoding:NumberEncoder", "name fill centre scale flags_missing"
+        "clearfit.workflow.encoding:NumberEncoder",
+        "name fill centre scale flags_missing",
+        shapes.has_annotated_types,
     ),
     "CategoryEncoder": Kind(
-        "clearfit.workflow.encoding:CategoryEncoder", "name reference terms term_of_code"
+        "clearfit.workflow.encoding:CategoryEncoder",
+        "name reference terms term_of_code",
+        shapes.has_annotated_types,
     ),
-    "HashedEncoder": Kind("clearfit.workflow.encoding:HashedEncoder", "name bits"),
-    "Products": Kind("clearfit.workflow.products:Products", "factors degree kept centres scales"),
+    "HashedEncoder": Kind(
+        "clearfit.workflow.encoding:HashedEncoder", "name bits", shapes.has_annotated_types
+    ),
+    "Products": Kind(
+        "clearfit.workflow.products:Products",
+        "factors degree kept centres scales",
+        shapes.has_annotated_types,
+    ),
 }
 
 

@@ -1,14 +1,51 @@
 """Whether the arrays of a loaded estimator fit together. Compiled kernels check no bounds."""
 
-from typing import Any
+from dataclasses import fields
+from numbers import Integral, Real
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 import numpy as np
+
+from clearfit._estimator import settings
+
+
+def of_any_estimator(model: Any) -> bool:
+    d, classes = model.n_features_in_, getattr(model, "classes_", [])
+    return (
+        settings.AT_LEAST_ONE.holds(d)
+        and type(d) is not bool
+        and settings.JOBS.holds(model.n_jobs)
+        and (not hasattr(model, "feature_names_in_") or model.feature_names_in_.shape == (d,))
+        and all(each.ndim == 1 and each.size for each in _listed(classes))
+    )
+
+
+def has_annotated_types(record: Any) -> bool:
+    """Whether each field of a dataclass is what its annotation says."""
+    return all(_is_of(getattr(record, field.name), field.type) for field in fields(record))
+
+
+def _is_of(value: Any, annotation: Any) -> bool:
+    if isinstance(annotation, UnionType):
+        return any(_is_of(value, each) for each in get_args(annotation))
+    if get_origin(annotation) is tuple:
+        item, _ = get_args(annotation)
+        return isinstance(value, tuple) and all(_is_of(each, item) for each in value)
+    if annotation is np.ndarray:
+        return isinstance(value, np.ndarray) and value.dtype.kind in "if"
+    wider = {float: Real, int: Integral, bool: bool | np.bool_, Any: object}
+    return isinstance(value, wider.get(annotation, annotation))
 
 
 def of_classifier(model: Any) -> bool:
     scores = 1 if len(model.classes_) == 2 else len(model.classes_)
     shapes = (model.coef_.shape, model.intercept_.shape)
-    return shapes == ((scores, model.n_features_in_), (scores,)) and model.coef_.dtype.kind == "f"
+    return (
+        shapes == ((scores, model.n_features_in_), (scores,))
+        and _is_float(model.coef_)
+        and _is_float(model.intercept_)
+    )
 
 
 def of_regressor(model: Any) -> bool:
@@ -22,8 +59,8 @@ def of_polynomial(model: Any) -> bool:
     if not (np.array_equal(model.powers_, powers) and _has_terms(model, len(powers))):
         return False
     return not hasattr(model, "shifted_coef_") or (
-        model.shift_.shape == model.scale_.shape == (model.n_features_in_,)
-        and model.shifted_coef_.shape == (len(powers) + 1, len(np.atleast_2d(model.coef_)))
+        _are_floats((model.n_features_in_,), model.shift_, model.scale_)
+        and _are_floats((len(powers) + 1, len(np.atleast_2d(model.coef_))), model.shifted_coef_)
     )
 
 
@@ -84,10 +121,14 @@ def of_tree_model(model: Any) -> bool:
         and bool(((used >= 0) & (used < d)).all())
         and tree.value.shape[1:] == (len(counts), max(counts)) == (model.n_outputs_, max(counts))
         and (model.categories_ is None or len(model.categories_) == d)
+        and all(each is None or _are_distinct(each) for each in model.categories_ or ())
+        and isinstance(model.categories_, list | None)
     )
 
 
 def of_svc(model: Any) -> bool:
+    from clearfit.svm.kernels import KINDS
+
     count, vectors, d = len(model.classes_), len(model.support_), model.n_features_in_
     pairs, is_given = count * (count - 1) // 2, model.kernel == "precomputed"
     return (
@@ -96,6 +137,16 @@ def of_svc(model: Any) -> bool:
         and _are_floats((pairs,), model.intercept_)
         and (is_given or model.support_vectors_.shape == (vectors, d))
         and model.n_support_.shape == model._present.shape == (count,)
+        and (model.n_support_.dtype.kind, model._present.dtype.kind) == ("i", "b")
+        and (model.support_.ndim, model.support_.dtype.kind) == (1, "i")
+        and (not is_given or bool(((model.support_ >= 0) & (model.support_ < d)).all()))
+        and (is_given or model.kernel in KINDS)
+        and all(isinstance(each, Real) for each in (model.gamma_, model.coef0))
+        and settings.COUNT.holds(model.degree)
+        and model.degree < 2**63
+        and settings.POSITIVE.holds(model.cache_size)
+        and _is_float(model.probA_)
+        and _is_float(model.probB_)
         and model.n_support_.min() >= 0
         and model.n_support_.sum() == vectors
         and model.probA_.shape == model.probB_.shape in ((0,), (pairs,))
@@ -134,17 +185,31 @@ def _is_a(value: Any, name: str) -> bool:
 
 
 def _class_counts(classes: Any) -> list[int]:
-    return list(map(len, classes if isinstance(classes, list) else [classes]))
+    return list(map(len, _listed(classes)))
+
+
+def _listed(classes: Any) -> list[np.ndarray]:
+    """The classes of each output."""
+    return classes if isinstance(classes, list) else [classes]
+
+
+def _are_distinct(levels: np.ndarray) -> bool:
+    return levels.shape == (len(set(levels.tolist())),)
+
+
+def _is_float(array: Any) -> bool:
+    return array.dtype in (np.float32, np.float64)
 
 
 def _are_floats(shape: tuple[int, ...], *arrays: np.ndarray) -> bool:
-    return all(each.shape == shape and each.size and each.dtype.kind == "f" for each in arrays)
+    return all(each.shape == shape and each.size and _is_float(each) for each in arrays)
 
 
 def _has_terms(model: Any, terms: int) -> bool:
     coef = np.atleast_2d(model.coef_)
     return (
         coef.shape[1:] == (terms,)
-        and coef.dtype.kind == "f"
+        and _is_float(model.coef_)
+        and np.asarray(model.intercept_).dtype.kind in "if"
         and np.shape(model.intercept_) in ((), (len(coef),))
     )

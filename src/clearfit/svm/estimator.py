@@ -15,6 +15,7 @@ from clearfit._estimator.class_weights import class_factors, weigh
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
 from clearfit._estimator.inputs import (
     canonical,
+    check_class_count,
     check_labels,
     check_weights,
     check_X,
@@ -26,6 +27,7 @@ from clearfit.svm.kernels import KINDS
 from clearfit.svm.scores import scores_of
 from clearfit.svm.training import Data, train
 
+MAX_CLASSES = 2000  # Each pair of classes is a fit.
 _FINITE = rules.number("a finite number", np.isfinite)
 _RULES = {
     "C": rules.number("a finite number above 0", lambda value: 0 < value < np.inf),
@@ -187,6 +189,7 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
 
     def _data(self, X: Any, y: Any, sample_weight: Any) -> Data:
         found, weight = check_labels(self, y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+        check_class_count(self, len(found.classes), MAX_CLASSES)
         totals = weigh(found, weight, None).totals
         self.classes_ = found.classes
         self.class_weight_ = class_factors(self.class_weight or {}, found.classes, totals)

@@ -14,14 +14,14 @@ READERS = {
     "svmlight": "svmlight",
 }
 BINARY_TYPES = ("excel", "parquet")
-_XLS_MARK = b"\xd0\xcf\x11\xe0"
+XLS_MARK = b"\xd0\xcf\x11\xe0"
 _HEAD_BYTES = 1_000_000
 _JSON_OBJECT = re.compile(rb'\{\s*(["}]|$)')
 _SVMLIGHT_ROW = re.compile(rb"[-+.\deE]+(\s+(qid|\d+):[-+.\w]+)*")
 
 
 def binary_type(data: bytes) -> str | None:
-    if data.startswith((*ZIP_MARK, _XLS_MARK)):
+    if data.startswith((*ZIP_MARK, XLS_MARK)):
         return "excel"
     return "parquet" if data.startswith(b"PAR1\x15") or data[:4] == data[-4:] == b"PAR1" else None
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError
+from clearfit.tables.limits import check_width
 from clearfit.tables.table import Table, header_names, trimmed
 
 
@@ -20,6 +21,7 @@ def from_frame(frame: Any, name: str = "The frame") -> Table:
         pairs = list(enumerate(array.T))
     else:
         raise UserError("Expected a pandas or Polars frame, a dict of columns or a 2-D array.")
+    check_width(name, len(pairs))
     columns = [_cells(column) for _, column in pairs]
     if len({len(column) for column in columns}) != 1:
         raise UserError(f"{name} needs columns, all of one length.")

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from clearfit.tables.limits import check_cell, check_width
 from clearfit.tables.numbers import NO_NUMBER
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.separators import Record, usual_width
@@ -117,8 +118,13 @@ def _counts_up(values: list[str]) -> bool:
     return are_years or (len(values) >= 3 and len(steps) == 1 and min(steps) > 0)
 
 
-def find_layout(records: list[Record], options: ReadOptions, known: Collection[str]) -> Layout:
+def find_layout(
+    records: list[Record], options: ReadOptions, known: Collection[str], name: str = "The table"
+) -> Layout:
     """Find the header and the first data row among rows that are not empty."""
+    for record in records:
+        check_width(name, len(record.cells))
+        check_cell(name, max(map(len, record.cells)))
     evidence = _Evidence(records)
     top = records[: 1 if options.skip is not None else _MAX_PREAMBLE]
     rows = [record.cells for record in top]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from clearfit.errors import UserError, quoted
+from clearfit.tables.limits import MAX_COLUMNS
 from clearfit.tables.table import name_key
 
 
@@ -42,7 +43,7 @@ class Separator:
         return whole.str.replace_all(self.pattern, self.char).item()
 
     def records(self, head: str) -> list[Record]:
-        """The rows of a short text that hold anything."""
+        """The rows of a short text that hold anything, up to one that is too wide for a table."""
         reader = csv.reader(
             io.StringIO(self.rewrite(head)), delimiter=self.char, skipinitialspace=True
         )
@@ -50,6 +51,8 @@ class Separator:
         for cells in reader:
             if any(cells := [cell.strip() for cell in cells]):
                 records.append(Record(line, cells))
+            if len(cells) > MAX_COLUMNS:
+                break
             line = reader.line_num
         return records
 
@@ -67,6 +70,7 @@ _SPACE = Separator("space", " ", r"[ \t]+")
 _ALIGNED = Separator("aligned", "\t", r"[ \t]{2,}|\t")
 _NONE = Separator("none", "\x1f")
 _ALL = (*_MARKS, _SPACE, _ALIGNED, _NONE)
+_EVIDENCE = 8_000_000  # Characters that a separator is judged by.
 
 
 def named_separator(name: str) -> Separator:
@@ -86,6 +90,8 @@ def guess_separator(head: str, known: Collection[str]) -> Separator:
     """Choose a separator from a file's first lines."""
     if len(known) <= 2 and name_key(head.lstrip().partition("\n")[0]) in map(name_key, known):
         return _NONE  # The first line is all one known name, so the file has one column.
+    if len(head) > _EVIDENCE:  # Whole lines if there are any, since their widths are compared.
+        head = head[: head.rfind("\n", _EVIDENCE // 2, _EVIDENCE) + 1 or _EVIDENCE]
     records = {separator: separator.records(head) for separator in _ALL}
     evenness = {separator: _evenness(rows) for separator, rows in records.items()}
     mark = max(_MARKS, key=evenness.__getitem__)

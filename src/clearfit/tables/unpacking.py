@@ -26,6 +26,7 @@ _LITTER = re.compile(r"/$|^__MACOSX/|(^|/)\.")
 _PAPERS = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|names(\.txt)?$|\.(md|pdf|docx?|html)$")
 # RuntimeError is how zipfile asks for a password, or refuses a method.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+ZIP_DAMAGE = (*_DAMAGE, ValueError)  # A bad offset or name. A UserError is one too.
 
 
 def unpack(data: bytes, name: str) -> tuple[bytes, list[str]]:
@@ -37,7 +38,9 @@ def unpack(data: bytes, name: str) -> tuple[bytes, list[str]]:
                     data = file.read(MAX_UNPACKED + 1)
                 _check_size(len(data), name)
         return _unzip(data, name) if data.startswith(ZIP_MARK) else (data, [])
-    except _DAMAGE:
+    except UserError:
+        raise
+    except ZIP_DAMAGE:
         raise UserError(
             f"{name} cannot be unpacked: it is damaged, cut short or has a password. "
             "Copy it again, or unpack it first."

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import entr
 
 from clearfit._runtime.jit import kernel, step
+from clearfit.errors import UserError
 from clearfit.tree.criteria import weight_at
 from clearfit.tree.growth import (
     FAR_ROW,
@@ -20,6 +21,8 @@ from clearfit.tree.growth import (
 )
 from clearfit.tree.splits import HOLDS_DEFAULT, NO_ROW
 from clearfit.tree.structure import LEAF, UNDEFINED, Tree
+
+MAX_VALUES = 500_000_000  # 4 GB, which is also what a model file holds.
 
 
 class Targets(NamedTuple):
@@ -95,7 +98,13 @@ def _statistics(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each node's value, impurity and weight."""
     count, outputs = len(nodes.left), len(targets.values)
-    value = np.zeros((count, outputs * max(targets.width, 1)))
+    width = outputs * max(targets.width, 1)
+    if count * width > MAX_VALUES:
+        raise UserError(
+            f"The tree has {count:,} nodes with {width:,} classes or outputs each, and the limit "
+            f"is {MAX_VALUES:,} in all. Limit its depth, or merge rare classes."
+        )
+    value = np.zeros((count, width))
     weight, squares = np.zeros(count), np.zeros(count)
     _sum_up(nodes, rows, targets, value, weight, squares)
     if not targets.width:

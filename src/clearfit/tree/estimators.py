@@ -10,6 +10,7 @@ from clearfit._estimator.class_weights import class_factors
 from clearfit._estimator.fitting import fit_method
 from clearfit._estimator.inputs import (
     Labels,
+    check_class_count,
     check_finite_targets,
     check_label_columns,
     check_weights,
@@ -94,6 +95,7 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
             [each.classes for each in outputs],
             [len(each.classes) for each in outputs],
         )
+        check_class_count(self, max(counts))
         totals = np.array([each.codes + at * max(counts) for at, each in enumerate(outputs)])
         self._grow(X, totals, weight, max(counts))
         self.classes_: Any = classes if len(outputs) > 1 else classes[0]

@@ -252,11 +252,13 @@ def _suits(encoder: Encoder, column: Column) -> bool:
     if column.hash_bits is not None:
         return False
     if not isinstance(encoder, CategoryEncoder):
-        return column.kind in ("number", "date") and encoder.scale > 0
+        is_number = column.kind == "number" and column.decimal in ("", "point", "comma")
+        return (is_number or column.kind == "date") and encoder.scale > 0
     return (
         column.kind == "category"
         and encoder.term_of_code.shape == (len(column.levels) - UNSEEN,)
-        and encoder.term_of_code.max() < len(encoder.terms)
+        and encoder.term_of_code.dtype.kind == "i"
+        and -1 <= encoder.term_of_code.min() <= encoder.term_of_code.max() < len(encoder.terms)
     )
 
 

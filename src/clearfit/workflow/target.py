@@ -13,6 +13,7 @@ from clearfit.workflow.options import FitOptions
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.wording import say
 
+MAX_CLASSES = 2000  # Every model takes so many, and a confusion matrix has their square.
 # More distinct whole numbers than this are a quantity.
 _MAX_NUMBERED_CLASSES = 20
 _LARGEST_QUANTITY = 1e140  # Sums of squared errors must stay finite.
@@ -72,6 +73,11 @@ def check_target(table: Table, target: Column, y: np.ndarray, recipe: Family) ->
         raise UserError(f"{where} is always {y[0]:g}. Choose another with --target.")
     if target.kind == "number" and abs(y).max() > _LARGEST_QUANTITY:
         raise UserError(f"{where} reaches {abs(y).max():g}, which is too large. Rescale it.")
+    if len(target.levels) > MAX_CLASSES:
+        raise UserError(
+            f"{where} has {len(target.levels):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Merge rare classes, or choose another --target."
+        )
     recipe.check_target(where, target)
     if len(target.levels) == 1:
         raise UserError(

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from clearfit._runtime.long_calls import interruptible
 from clearfit.blocks import Block, Blocks
 
 CHUNK_VALUES = 1 << 15
@@ -81,7 +82,8 @@ class Triangle:
     """The R of some rows. The sum of two is the R of the rows of both."""
 
     def __init__(self, *rows: np.ndarray) -> None:
-        self.R = np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
+        A = np.vstack(rows)
+        self.R = np.asarray(interruptible(np.linalg.qr, A.size * min(A.shape))(A, mode="r"))
 
     def __add__(self, other: "Triangle") -> "Triangle":
         return Triangle(self.R, other.R)

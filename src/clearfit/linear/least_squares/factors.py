@@ -15,6 +15,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from clearfit._runtime.long_calls import interruptible, pivoted_cholesky, upper_cholesky
 from clearfit.blocks import Block
 from clearfit.linear.inference.design import Triangle
 from clearfit.linear.least_squares.moments import Design, Normal
@@ -61,7 +62,7 @@ class Factor(NamedTuple):
             root = np.zeros((len(self.scale), len(self.scale)))
             root[: len(self.R), self.basis] = self.R
             root[: len(self.R), self.spare] = self.R @ self.relations
-        return lapack.dgesdd(root * self.scale.T, compute_uv=False)[1]
+        return singular_values(root * self.scale.T)
 
 
 def factorise(design: Design, normal: Normal, alpha: float) -> Factor:
@@ -89,14 +90,24 @@ def scaled(gram: np.ndarray, alpha: float, scale: np.ndarray) -> np.ndarray:
 
 def cholesky(S: np.ndarray) -> tuple[np.ndarray, float]:
     """R and κ, for a matrix whose rounding errors are relative to one."""
-    R, failed = lapack.dpotrf(S.T)
+    R, failed = upper_cholesky(S)
     return R, np.inf if failed else _condition(R, lapack.dlange("1", S.T))
+
+
+def singular_values(A: np.ndarray) -> np.ndarray:
+    return interruptible(np.linalg.svdvals, A.size * min(A.shape))(A)
+
+
+def pivoted_qr(A: np.ndarray, mode: str) -> Any:
+    """SciPy's `qr`. A is overwritten."""
+    qr = interruptible(linalg.qr, A.size * min(A.shape))
+    return qr(A, overwrite_a=True, mode=mode, pivoting=True)
 
 
 def graded_qr(A: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A[order][:, pivots] = QR. With the largest rows first, small rows keep their digits."""
     order = np.argsort(-abs(A).max(axis=1), kind="stable")
-    Q, R, pivots = linalg.qr(A[order], overwrite_a=True, mode="economic", pivoting=True)
+    Q, R, pivots = pivoted_qr(A[order], "economic")
     return order, Q, R, pivots
 
 
@@ -117,9 +128,9 @@ def _from_pivoted(U: np.ndarray, pivots: np.ndarray, rank: int, scale: np.ndarra
 
 
 def _pivoted_cholesky(S: np.ndarray, scale: np.ndarray) -> Factor:
-    U, pivots, rank, _ = lapack.dpstrf(S.T, tol=1 / CHOLESKY_CONDITION)
+    U, pivots, rank = pivoted_cholesky(S, 1 / CHOLESKY_CONDITION)
     # LAPACK takes the first pivot however small it is.
-    return _from_pivoted(U, pivots - 1, rank * (U[0, 0] ** 2 * CHOLESKY_CONDITION > 1), scale)
+    return _from_pivoted(U, pivots, rank * (U[0, 0] ** 2 * CHOLESKY_CONDITION > 1), scale)
 
 
 def _confirmed(design: Design, normal: Normal, alpha: float, factor: Factor) -> Factor | None:
@@ -143,7 +154,7 @@ def _by_qr(design: Design, alpha: float, scale: np.ndarray) -> Factor:
     (triangle,) = design.blocks.sum(_triangle, design.centre, design.fit_intercept)
     root = triangle.R[1:, 1:] if design.fit_intercept else triangle.R
     root = np.vstack([root, alpha**0.5 * np.eye(len(scale))]) / scale.T
-    U, pivots = linalg.qr(root, overwrite_a=True, mode="r", pivoting=True)
+    U, pivots = pivoted_qr(root, "r")
     return _from_pivoted(U, pivots, numerical_rank(U), scale)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import kernel
+from clearfit._runtime.long_calls import interruptible
 from clearfit._runtime.simd import LANES, load, load_first, padded, splat, store, total
 from clearfit._runtime.tiles import BEND, PLANES, SCORE, SLOPE, row_weights, tile_end
 from clearfit.blocks import Block, Blocks, Rows
@@ -102,9 +103,10 @@ def block_sums(
     tile = np.empty((PLANES, n_targets, GRAM_TILE_ROWS))
     panels = np.empty((side // LANES, GRAM_TILE_ROWS, LANES))
     rows = max(GRAM_CALL_PRODUCTS // row_products, GRAM_TILE_ROWS)
+    add = interruptible(_add_rows, min(rows, len(block.y)) * row_products / 2)
     for first in range(0, len(block.y), rows):
         span = first, min(first + rows, len(block.y))
-        _add_rows(X, block.y, block.weight, *span, centre, level, tile, panels, upper, out, squares)
+        add(X, block.y, block.weight, *span, centre, level, tile, panels, upper, out, squares)
     return upper, cross, squares
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from clearfit._runtime.long_calls import interruptible
 from clearfit.linear.least_squares import factors
 from clearfit.linear.least_squares.moments import Solution
 from clearfit.linear.least_squares.targets import require_finite_squares
@@ -98,11 +99,12 @@ def solve(A: CentredRows, y: np.ndarray, alpha: float, with_singular: bool) -> S
     R, condition = factors.cholesky(_stiffened(A, alpha, scale))
     if condition <= factors.CHOLESKY_CONDITION:
         w, rank = _by_cholesky(A, z, alpha, R, scale), len(z) - A.fit_intercept
-        singular = np.sqrt(linalg.eigvalsh(A.gram)[::-1].clip(0)) if with_singular else None
+        eigenvalues = interruptible(np.linalg.eigvalsh, len(z) ** 3)
+        singular = np.sqrt(eigenvalues(A.gram)[::-1].clip(0)) if with_singular else None
     elif A.is_sparse and len(z) * A.n_columns > MAX_DENSIFIED_VALUES:
         return None
     else:
-        singular = linalg.svdvals(A.toarray(), overwrite_a=True) if with_singular else None
+        singular = factors.singular_values(A.toarray()) if with_singular else None
         w, rank = _by_qr(A.toarray(), z, alpha)
     if singular is not None:
         singular[rank:] = 0
@@ -138,7 +140,7 @@ def _by_qr(A: np.ndarray, z: np.ndarray, alpha: float) -> tuple[np.ndarray, int]
     """
     scale = factors.column_scale(np.einsum("ij,ij->j", A, A))
     A /= scale
-    Q, U, columns = linalg.qr(A, overwrite_a=True, mode="economic", pivoting=True)
+    Q, U, columns = factors.pivoted_qr(A, "economic")
     rank, w = factors.numerical_rank(U), np.zeros((len(scale), z.shape[1]))
     if rank:
         transposed = np.vstack([(U[:rank] * scale[columns]).T, alpha**0.5 * np.eye(rank)])

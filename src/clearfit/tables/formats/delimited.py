@@ -41,7 +41,7 @@ def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -
     records = separator.records(head)
     if not records:
         raise UserError(f"{name} is empty{' after the skipped lines' if options.skip else ''}.")
-    layout = find_layout(records, options, known)
+    layout = find_layout(records, options, known, name)
     body = _body(text, _line_offset(text, layout.first_line, start), separator)
     rows = _parse(body, separator.char, layout.width, skip + layout.first_line + 1, name)
     doubts = _swallowed_note(body, rows, separator.char)

@@ -13,24 +13,34 @@ import polars as pl
 
 from clearfit._text import list_of
 from clearfit.errors import UserError, listed, quoted
+from clearfit.tables.file_types import XLS_MARK
 from clearfit.tables.formats.typed import check_size, typed_column
+from clearfit.tables.formats.xls_chains import check_chains
 from clearfit.tables.layout import HEAD_ROWS, find_layout
 from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.rows import Rows, tabulate
 from clearfit.tables.separators import Record
 from clearfit.tables.table import Table, match_names, trimmed
+from clearfit.tables.unpacking import ZIP_DAMAGE
 
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 def read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
     try:
+        if data.startswith(XLS_MARK):
+            check_chains(data)
         _check_extent(data, name)
         book = fastexcel.read_excel(data)
         sheet, notes = _choose_sheet(book, name, options.sheet, bool(known))
         cells, is_number = _grid(book, sheet)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+    except BaseException as error:
+        # Each Rust library has its own class of panic, and fastexcel's cannot be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        is_damage = is_panic or isinstance(error, (fastexcel.FastExcelError, *ZIP_DAMAGE))
+        if isinstance(error, UserError) or not is_damage:
+            raise
         raise UserError(
             f"{name} is not a workbook, or is damaged or has a password. Save it again as xlsx."
         ) from None
@@ -55,7 +65,8 @@ def _check_extent(data: bytes, name: str) -> None:
 def _choose_sheet(
     book: fastexcel.ExcelReader, name: str, asked: str | None, is_later_file: bool
 ) -> tuple[str, list[str]]:
-    names = book.sheet_names
+    if not (names := book.sheet_names):
+        raise UserError(f"{name} has no sheets, or is damaged. Save it again as xlsx.")
     if asked is None:
         sheet = names[0] if len(names) == 1 else _only_table(book, name)
         others = [other for other in names if other != sheet]
@@ -112,7 +123,7 @@ def _lay_out(
         raise UserError(f"{name} is empty{' after the skipped rows' if skip else ''}.")
     filled = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
     records = [Record(at, [cell or "" for cell in body.row(at)]) for at in filled[:HEAD_ROWS]]
-    layout = find_layout(records, options, known)
+    layout = find_layout(records, options, known, name)
     body = body[layout.first_line :]
     lines = skip + layout.first_line + 1 + np.arange(body.height)
     widths = np.full(body.height, body.width)

@@ -1,0 +1,42 @@
+"""Fits in a row leave nothing behind. benchmarks/stress.py runs a thousand of each."""
+
+import gc
+import threading
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+
+import clearfit
+
+ESTIMATORS = [name for name in clearfit.__all__ if name[0].isupper()]
+SETTINGS = {"LogisticRegressionCV": {"Cs": 2, "cv": 2}, "KMeans": {"random_state": 0}}
+FITS = 30
+
+
+def fit_and_predict(name):
+    """Returns a weak reference to the rows."""
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = (X[:, 0] + np.sin(9 * X[:, 1]) > 0).astype(int)
+    getattr(clearfit, name)(**SETTINGS.get(name, {})).fit(X, y).predict(X)
+    return weakref.ref(X)
+
+
+def held_after_fits(name):
+    rows = [fit_and_predict(name) for _ in range(FITS)]
+    gc.collect()
+    assert not any(each() is not None for each in rows)
+    return tracemalloc.get_traced_memory()[0], threading.active_count()
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_fits_in_a_row_keep_no_memory_and_no_threads(name):
+    fit_and_predict(name)
+    tracemalloc.start()
+    try:
+        (before, threads), (after, later_threads) = held_after_fits(name), held_after_fits(name)
+    finally:
+        tracemalloc.stop()
+    assert after - before < 500 * FITS  # One number for each row would be 1,600 bytes a fit.
+    assert later_threads <= threads
