@@ -6,7 +6,7 @@ import pytest
 
 import clearfit
 from clearfit.errors import UserError
-from clearfit.tables import ReadOptions, from_frame, read_table
+from clearfit.tables import ReadOptions, from_frame, limits, read_table
 from clearfit.tables.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from clearfit.tree import assembly
 
@@ -74,3 +74,16 @@ def test_length_of_a_cell(tmp_path, rows_before):
     (tmp_path / "long.csv").write_bytes(text)
     with pytest.raises(UserError, match=r"long\.csv has a cell of 10,000,001 characters"):
         read_table(str(tmp_path / "long.csv"), ReadOptions())
+
+
+def test_length_of_a_cell_in_parquet(tmp_path):
+    pl.DataFrame({"a": [None, "x" * (MAX_CELL_CHARACTERS + 1)]}).write_parquet(tmp_path / "long")
+    with pytest.raises(UserError, match="10,000,001 characters"):
+        read_table(str(tmp_path / "long"), ReadOptions())
+
+
+def test_size_of_a_text(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 7)
+    (tmp_path / "large.csv").write_bytes(b"a,b\n1,2\n")
+    with pytest.raises(UserError, match="GB of text"):
+        read_table(str(tmp_path / "large.csv"), ReadOptions())

@@ -15,7 +15,7 @@ from clearfit.errors import UserError, listed, quoted
 from clearfit.tables.decoding import to_utf8
 from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_type
 from clearfit.tables.formats.typed import typed_column
-from clearfit.tables.limits import MAX_CELL_CHARACTERS, check_cell
+from clearfit.tables.limits import check_cells
 from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.respelling import spelled_alike
@@ -70,17 +70,10 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
     table = reader.read(data, name, options, known)
     if not (len(table) and table.columns):
         raise UserError(f"{name} has no data rows.")
-    if file_type in BINARY_TYPES or len(data) > MAX_CELL_CHARACTERS:
-        check_cell(name, max(map(_longest_cell, table.columns.values())))
+    if file_type != "text":  # Its reader checks sooner.
+        check_cells(name, table.columns.values())
     every_note = about_file(name, *notes) + table.notes
     return replace(table, file_type=file_type, encoding=encoding, notes=every_note)
-
-
-def _longest_cell(cells: pl.Series) -> int:
-    if cells.dtype != pl.String:
-        return 0
-    long = cells.filter(cells.str.len_bytes() > MAX_CELL_CHARACTERS)  # Bytes need no counting.
-    return max(long.str.len_chars(), default=0)
 
 
 def _stack(source: str, tables: list[Table], options: ReadOptions) -> Table:

@@ -16,6 +16,7 @@ import polars as pl
 from clearfit._text import count_of
 from clearfit.errors import UserError, counted
 from clearfit.tables.layout import HEAD_ROWS, find_layout
+from clearfit.tables.limits import MAX_CELL_CHARACTERS, check_cells, check_text
 from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.rows import Rows, tabulate
@@ -30,6 +31,7 @@ csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Free text can pa
 
 def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
     """Cut UTF-8 text into a table, noting every line that is not taken as data."""
+    check_text(name, len(text))
     text = _plain_lines(text)
     hint = _EXCEL_HINT.match(text)
     skip = options.skip or int(bool(hint))
@@ -86,6 +88,8 @@ def _parse(body: bytes, char: str, width: int, first_line: int, name: str) -> Ro
     except (pl.exceptions.ComputeError, pl.exceptions.SchemaError):  # Some row is longer.
         cells = _cells(body, char, width, cut=True)
         doubtful = np.ones(cells.height, dtype=bool)
+    if len(body) > MAX_CELL_CHARACTERS:
+        check_cells(name, cells)
     widths, overflows = _measure(body, char, width, doubtful)
     lines = first_line + np.arange(cells.height)
     spans_lines = has_quotes and body.count(b"\n") - 1 > cells.height
