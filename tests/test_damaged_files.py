@@ -13,7 +13,7 @@ from tables import forms
 import clearfit
 from clearfit.errors import ModelFileError, UserError
 from clearfit.tables import ReadOptions, read_table
-from clearfit.tables.formats.xls_chains import check_chains
+from clearfit.tables.formats.xls_checks import check_chains
 
 PINNED = Path(__file__).parent / "persistence" / "format1"
 ROWS = [["a", "b"], [1, 2], [3, 4]]
@@ -34,6 +34,7 @@ def test_seeded_damage(kind, last_seed, tmp_path):
     [
         ("logistic", "classes_", np.zeros((3, 0))),
         ("linear", "intercept_", "x"),
+        ("neighbours-classifier", "outputs_2d_", True),
         ("kmeans", "n_jobs", 0.5),
         ("svc", "_present", np.ones(3)),
         ("svc", "kernel", "x"),
@@ -56,6 +57,14 @@ def test_an_xls_chain_that_loops_is_refused():
     struct.pack_into("<I", data, 512 * (table_sector + 1) + 4, 0)  # Sector 1 leads back to 0.
     with pytest.raises(ValueError, match="loop"):
         check_chains(bytes(data))
+
+
+def test_an_xls_sheet_that_declares_too_many_rows_is_refused(tmp_path):
+    data = bytearray(forms.as_xls(ROWS))
+    struct.pack_into("<I", data, data.index(b"\x00\x02\x0e\x00") + 8, 10**9)
+    (tmp_path / "f").write_bytes(data)
+    with pytest.raises(UserError, match="spans 1,000,000,000 rows"):
+        read_table(str(tmp_path / "f"), ReadOptions())
 
 
 @pytest.mark.parametrize(

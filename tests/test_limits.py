@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 import clearfit
 from clearfit.errors import UserError
@@ -41,6 +42,12 @@ def test_classes_of_a_command():
     X, y = classes(2001)
     with pytest.raises(UserError, match="2,001 classes, and the limit is 2,000"):
         clearfit.fit(pl.DataFrame({"x": X[:, 0], "y": [f"k{each}" for each in y]}), target="y")
+
+
+def test_a_tree_is_drawn_for_more_classes_than_other_figures_show():
+    ax = Figure().subplots()
+    clearfit.plot.tree(clearfit.DecisionTreeClassifier(max_depth=1).fit(*classes(150)), ax=ax)
+    assert len(ax.texts) >= 3
 
 
 def test_values_of_a_tree(monkeypatch):

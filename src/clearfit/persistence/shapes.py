@@ -45,6 +45,8 @@ def of_classifier(model: Any) -> bool:
         shapes == ((scores, model.n_features_in_), (scores,))
         and _is_float(model.coef_)
         and _is_float(model.intercept_)
+        # With one class, a score above zero would name a second.
+        and (len(model.classes_) > 1 or not (abs(model.coef_).sum() or model.intercept_.any()))
     )
 
 
@@ -162,6 +164,7 @@ def of_neighbours(model: Any) -> bool:
     X, y, counts = kept.X, kept.y, kept.n_classes
     if hasattr(model, "classes_"):
         is_y_right = counts == tuple(_class_counts(model.classes_)) and y.dtype == np.int32
+        is_y_right = is_y_right and isinstance(model.classes_, list) == bool(model.outputs_2d_)
         is_y_right = is_y_right and y.shape[1] == len(counts) and ((y >= 0) & (y < counts)).all()
     else:
         is_y_right = counts == () and y.dtype == np.float64
@@ -177,6 +180,7 @@ def of_neighbours(model: Any) -> bool:
         and y.size
         and (type(kept.space.p), type(kept.space.leaf_size)) == (float, int)
         and min(kept.space.p, kept.space.leaf_size) > 0
+        and kept.space.leaf_size < 2**63
     )
 
 

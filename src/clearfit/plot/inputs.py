@@ -85,10 +85,12 @@ class Classes:
     names: list[str]
 
     @classmethod
-    def of(cls, *found: Any, labels: Any = None, width: int = 24) -> "Classes":
+    def of(
+        cls, *found: Any, labels: Any = None, width: int = 24, any_number: bool = False
+    ) -> "Classes":
         values = list(dict.fromkeys(v for each in found for v in _distinct(each)[0]))
         values.sort(key=lambda value: (isinstance(value, str), value))
-        if len(values) > MOST_CLASSES:
+        if len(values) > MOST_CLASSES and not any_number:
             raise UserError(
                 f"There are {len(values):,} classes, and a figure can show {MOST_CLASSES}. "
                 "This plot is for classes, not for a numeric target."

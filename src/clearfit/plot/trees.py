@@ -57,7 +57,7 @@ def _with_class_names(model: Any, labels: Any) -> Any:
     if not hasattr(model, "classes_"):
         return model
     outputs = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
-    shown = [Classes.of(each, labels=labels, width=16).names for each in outputs]
+    shown = [Classes.of(each, labels=labels, width=16, any_number=True).names for each in outputs]
     classes = shown if model.n_outputs_ > 1 else shown[0]
     return SimpleNamespace(tree_=model.tree_, n_outputs_=model.n_outputs_, classes_=classes)
 

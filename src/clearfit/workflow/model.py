@@ -232,6 +232,7 @@ class TableModel:
             and self.is_regression == is_regressor(self.estimator)
             and self.family.width(self) == self.estimator.n_features_in_
             and self._has_one_output()
+            and self._has_probabilities()
             and (self.term_means is None or self.term_means.shape == (len(self.terms),))
             and (self.calibration is not None) == (self.family.is_calibrated and bool(self.labels))
             and (self.calibration is None or 0 < self.calibration < np.inf)
@@ -239,6 +240,10 @@ class TableModel:
             and (self.threshold is None or 0 <= self.threshold <= 1)
             and (self.products is None or self.products.is_consistent(self.encoders))
         )
+
+    def _has_probabilities(self) -> bool:
+        is_needless = self.is_regression or self.family.is_calibrated
+        return is_needless or hasattr(self.estimator, "predict_proba")
 
     def _has_one_output(self) -> bool:
         if not self.is_regression:

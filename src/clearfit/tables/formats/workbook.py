@@ -15,7 +15,7 @@ from clearfit._text import list_of
 from clearfit.errors import UserError, listed, quoted
 from clearfit.tables.file_types import XLS_MARK
 from clearfit.tables.formats.typed import check_size, typed_column
-from clearfit.tables.formats.xls_chains import check_chains
+from clearfit.tables.formats.xls_checks import check_chains, extents
 from clearfit.tables.layout import HEAD_ROWS, find_layout
 from clearfit.tables.notes import about_file, say
 from clearfit.tables.options import ReadOptions
@@ -50,7 +50,10 @@ def read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -
 
 def _check_extent(data: bytes, name: str) -> None:
     """fastexcel makes room for every cell up to the last, however far off that is."""
+    remedy = "Delete the rows and columns beyond the table, or save it as CSV."
     if not data.startswith(b"PK"):
+        for rows, columns in extents(data):
+            check_size(name, rows, columns, remedy)
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         for member in archive.namelist():
@@ -58,7 +61,6 @@ def _check_extent(data: bytes, name: str) -> None:
                 last = _LAST_CELL.search(file.read(4096))
             if last:
                 columns = sum((char - 64) * 26**at for at, char in enumerate(last[1][::-1]))
-                remedy = "Delete the rows and columns beyond the table, or save it as CSV."
                 check_size(name, int(last[2]), columns, remedy)
 
 

@@ -1,15 +1,36 @@
-"""An xls file keeps its parts in chains of sectors (see Microsoft's [MS-CFB]).
+"""Damage to an xls file that would make fastexcel use up all memory.
 
-fastexcel follows a chain that damage has closed into a loop until memory runs out.
+The file keeps its parts in chains of sectors (Microsoft's [MS-CFB]), and one may have become a
+loop. Each sheet declares its extent ([MS-XLS]), and room is made for whatever it says.
 """
 
+import re
 import struct
+from collections.abc import Iterator
 
 import numpy as np
 
 _FIRST_MARK = 0xFFFFFFFA  # Numbers from here on name no sector.
 _HEADER_BYTES, _LISTED_AT = 512, 76
 _ENTRY_WORDS, _SMALL_BYTES = 32, 4096
+_SHEET_START = re.compile(rb"\x09\x08\x10\x00\x00\x06\x10\x00")
+_DIMENSIONS, _SHEET_END = (0x200, 14), (0xA, 0)  # A record's type and length.
+
+
+def extents(data: bytes) -> Iterator[tuple[int, int]]:
+    """The rows and columns that each sheet declares."""
+    at = 0
+    while start := _SHEET_START.search(data, at):
+        at = start.start()
+        while at + 18 <= len(data):
+            kind, length, top, bottom, left, right = struct.unpack_from("<HHIIHH", data, at)
+            at += 4 + length
+            if (kind, length) == _DIMENSIONS and bottom and right:
+                yield (bottom - top) % 2**32, (right - left) % 2**32
+            if (kind, length) in (_DIMENSIONS, _SHEET_END):
+                break
+        else:
+            return
 
 
 def check_chains(data: bytes) -> None:
