@@ -1,6 +1,7 @@
 """Fits in a row leave nothing behind. benchmarks/stress.py runs a thousand of each."""
 
 import gc
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -26,6 +27,8 @@ def fit_and_predict(name):
 def held_after_fits(name):
     rows = [fit_and_predict(name) for _ in range(FITS)]
     gc.collect()
+    # Python keeps up to 4,096 names of attributes. The function was renamed in 3.13.
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
     assert not any(each() is not None for each in rows)
     return tracemalloc.get_traced_memory()[0], threading.active_count()
 
@@ -38,5 +41,5 @@ def test_fits_in_a_row_keep_no_memory_and_no_threads(name):
         (before, threads), (after, later_threads) = held_after_fits(name), held_after_fits(name)
     finally:
         tracemalloc.stop()
-    assert after - before < 500 * FITS  # One number for each row would be 1,600 bytes a fit.
+    assert after - before < 200 * FITS  # One number for each row would be 1,600 bytes a fit.
     assert later_threads <= threads

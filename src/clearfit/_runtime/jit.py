@@ -101,7 +101,7 @@ class _KernelCache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = (self._cache_file._source_stamp, _compiled_source_digest())
+        stamp = (self._impl.locator.get_source_stamp(), _compiled_source_digest())
         self._cache_file = _FileForEachKey(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
