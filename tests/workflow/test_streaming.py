@@ -12,6 +12,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import clearfit
 from clearfit.errors import UserError
+from clearfit.tables import ReadOptions
+from clearfit.tables.pieces.delimited import cut_delimited
 from clearfit.workflow.rows import weighted_median
 from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
 
@@ -251,3 +253,36 @@ def test_medians_are_exact_even_from_a_misleading_sample(seed, values, is_weight
             break
         window = narrowed(found, window, 3000, most := 2 * most)
     assert median == weighted_median(column, weight)
+
+
+def test_a_sparse_feature_may_be_zero_in_whole_pieces(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4)).round(3)
+    X[:2500, 3] = 0
+    path = str(tmp_path / "late.svm")
+    dump_svmlight_file(X, X[:, 0] + rng.logistic(size=len(X)) > 0, path, zero_based=False)
+    assert_same_model(clearfit.fit(path, memory=TINY, C=1), clearfit.fit(path, C=1))
+
+
+@pytest.mark.parametrize("stored", [pl.String, pl.Datetime])
+def test_a_group_of_dates_stays_whole_however_each_file_stores_it(tmp_path, stored):
+    day = np.arange(4000) % 200
+    is_event = np.random.default_rng(0).random(200) < 0.5
+    frame = pl.DataFrame({"day": day, "shop": [f"s{at}" for at in day], "y": is_event[day]})
+    frame = frame.cast({"day": pl.Date})
+    frame[:2000].write_parquet(tmp_path / "0.parquet")
+    frame[2000:].cast({"day": stored}).write_parquet(tmp_path / "1.parquet")
+    flags = {"group": "day", "categorical": ["shop"], "memory": TINY, "C": 1}
+    fit = clearfit.fit(str(tmp_path / "*.parquet"), **flags)
+    assert fit.summary["metrics"]["auc"] < 0.7  # Only a shop that was met tells its class.
+
+
+def test_a_footer_is_dropped_wherever_the_cuts_fall(tmp_path):
+    path = tmp_path / "sales.csv"
+    for rows in range(100, 140):
+        body = "".join(f"r{at % 3},{at % 7},{at % 9}\n" for at in range(rows))
+        for tail in ("", "Source: ledger\n", ",,\n" * 300):
+            path.write_text(f"region,a,b\n{body}Total,900,800\n{tail}", "utf-8")
+            pieces = cut_delimited(path, path.name, 90, ReadOptions(), ())
+            lines = np.concatenate([each.read().lines for each in pieces])
+            assert lines.tolist() == list(range(2, rows + 2))

@@ -150,3 +150,12 @@ def test_testing_on_the_training_rows_is_refused(run):
         assert "t1.csv is also training data" in fit(
             run, "t*.csv", "--test", "t1.csv", *flags, status=2
         )
+
+
+def test_a_kept_column_of_mixed_types_is_text(run):
+    fit(run, "t0.csv")
+    for at, kind in enumerate((pl.Date, pl.Boolean)):
+        frame = pl.read_parquet(f"t{at}.parquet").with_columns(id=pl.lit(1).cast(kind))
+        frame.write_parquet(f"k{at}.parquet")
+    run("predict", "m", "k*.parquet", "--keep", "id", "--out", "streamed.parquet", *TINY)
+    assert pl.read_parquet("streamed.parquet")["id"][[0, -1]].to_list() == ["1970-01-02", "true"]

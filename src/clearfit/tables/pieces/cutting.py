@@ -170,10 +170,9 @@ def _with_every_feature(pieces: list[Any], known: Collection[str]) -> list[Piece
 
 
 def _joined(tables: list[Table]) -> Table:
-    """Rows of one file."""
-    columns = {
-        name: pl.concat([each.columns[name] for each in tables]) for name in tables[0].columns
-    }
+    """Rows of one file. In svmlight, a column may hold only whole numbers in some of them."""
+    frame = pl.concat([pl.DataFrame(each.columns) for each in tables], how="vertical_relaxed")
+    columns = {cells.name: cells.alias("") for cells in frame}
     lines = np.concatenate([each.lines for each in tables])
     return replace(tables[0], columns=columns, lines=lines, notes=())
 

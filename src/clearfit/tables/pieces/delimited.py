@@ -24,6 +24,7 @@ from clearfit.tables.table import Table, header_names
 from clearfit.tables.totals import find_totals
 
 _TOP_ROWS = 2000  # They show which columns are in use, and whether there are subtotals.
+_FOOT_ROWS = 20  # Above a footer and in its piece, that show how it differs from data.
 _LONGEST_RECORD = 1 << 24
 _BYTES_A_CELL = 8  # Text with longer cells is cut by its bytes, and not by its cells.
 
@@ -108,7 +109,7 @@ def cut_delimited(
         lines = list(islice(file, HEAD_ROWS))
         a_cell = sum(map(len, lines)) / max(len(lines), 1) / whole.layout.width
         size = int(cells * min(a_cell, _BYTES_A_CELL))
-        pieces = list(scan(file, whole, size))
+        pieces = _with_whole_foot(list(scan(file, whole, size)))
     if not pieces:
         return []
     top = pieces[0].opening(_TOP_ROWS)._rows()[0]
@@ -120,6 +121,16 @@ def cut_delimited(
     used = tuple(top.used(whole.layout))
     notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
     return [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
+
+
+def _with_whole_foot(pieces: list[DelimitedPiece]) -> list[DelimitedPiece]:
+    """Only the last piece drops a footer, so it must hold all of it, and some data."""
+    while len(pieces) > 1 and (rows := len(pieces[-1]._rows()[0].lines)) < _FOOT_ROWS:
+        last = pieces.pop()
+        before = replace(pieces[-1], encoding=last.encoding, is_last=True)
+        longer = replace(before, stop=last.stop, lines=before.lines + last.lines - 1)
+        pieces[-1] = longer if rows else before
+    return pieces
 
 
 def _top_of(

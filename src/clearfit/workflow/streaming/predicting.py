@@ -54,6 +54,8 @@ class StreamedPredictions(Output):
 
     def write_parquet(self, file: BinaryIO) -> None:
         scans = [pl.scan_parquet(path, glob=False) for path in self._as_files()]
+        as_text = pl.selectors.by_name(_of_mixed_types(scans)).cast(pl.String)
+        scans = [each.with_columns(as_text) for each in scans]
         with self.engine.space.new_file() as whole:
             try:
                 pl.concat(scans, how="vertical_relaxed").sink_parquet(whole)
@@ -67,6 +69,17 @@ class StreamedPredictions(Output):
             with self.engine.space.new_file() as path:
                 path.write_bytes(data.data)
             yield path
+
+
+def _of_mixed_types(scans: list[pl.LazyFrame]) -> list[str]:
+    """Kept columns that the files store in different types, not all of them numbers."""
+    schemas = [each.collect_schema() for each in scans]
+    types = {name: {each[name] for each in schemas} for name in schemas[0]}
+    return [
+        name
+        for name, found in types.items()
+        if len(found) > 1 and not all(each.is_numeric() for each in found)
+    ]
 
 
 def predict_streamed(

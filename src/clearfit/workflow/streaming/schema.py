@@ -89,7 +89,8 @@ def settled(reading: ReadOptions, columns: Iterable[Column]) -> ReadOptions:
 
 def group_keys(cells: pl.Series) -> np.ndarray:
     """The same for a group in any piece, however it is spelled. Below 0 for a missing cell."""
-    if cells.dtype == pl.String:
+    if not cells.dtype.is_numeric():  # One file may store the dates that another spells.
+        cells = cells.cast(pl.String)
         dmy, mdy = (parse_dates(cells, order).cast(pl.String) for order in ("dmy", "mdy"))
         cells = (dmy.fill_null(mdy) + "/" + mdy.fill_null(dmy)).fill_null(cells)
         cells = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|\b[.。]+$", "")
