@@ -1,7 +1,6 @@
 """A streamed fit must give the model that the same files give in memory."""
 
 import gzip
-import json
 
 import numpy as np
 import polars as pl
@@ -215,7 +214,7 @@ def test_a_test_file_gives_the_metrics_that_it_does_in_memory(tmp_path):
 
 def test_tuning_says_that_it_used_a_sample(tmp_path):
     plain().write_csv(path := tmp_path / "t.csv")
-    summary = json.loads(clearfit.fit(path, memory="100KB", recall=0.9).files()["summary.json"])
+    summary = clearfit.fit(path, memory="100KB", recall=0.9).summary
     assert 1000 < summary["tuning"]["sample"] < 2000
     assert summary["metrics"]["recall"] == pytest.approx(0.9, abs=0.05)
 
@@ -286,3 +285,12 @@ def test_a_footer_is_dropped_wherever_the_cuts_fall(tmp_path):
             pieces = cut_delimited(path, path.name, 90, ReadOptions(), ())
             lines = np.concatenate([each.read().lines for each in pieces])
             assert lines.tolist() == list(range(2, rows + 2))
+
+
+def test_files_of_one_name_hold_out_different_rows(tmp_path):
+    for at, part in enumerate(plain()[:600].iter_slices(6)):
+        (folder := tmp_path / f"day={at}").mkdir()
+        part.write_parquet(folder / "data.parquet")
+    summary = clearfit.fit(str(tmp_path / "*" / "data.parquet"), memory="50KB", C=1).summary
+    assert summary["streaming"]["pieces"] == 100
+    assert 100 < summary["validation"]["rows"] < 150  # Not the same lines of each file.

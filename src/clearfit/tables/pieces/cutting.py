@@ -1,6 +1,7 @@
 """From a path or a pattern to the pieces of one table."""
 
 import math
+import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
@@ -37,6 +38,11 @@ class Reader:
 
     like: Table  # Of the first file, and without rows.
     names_files: bool
+    folder: str  # That all the files are in or under.
+
+    def short_name(self, piece: Piece) -> str:
+        """Enough of its file's path to tell it from the others."""
+        return Path(piece.name).relative_to(self.folder).as_posix()
 
     def __call__(self, piece: Piece) -> Table:
         table = piece.read()
@@ -125,7 +131,8 @@ def cut(
         encoding=getattr(next(filter(None, cuts))[-1], "encoding", ""),
     )
     empty = [title for (_, title), each in zip(found, cuts, strict=True) if not each]
-    return Source(name, pieces, Reader(like, len(found) > 1), empty)
+    folder = os.path.commonpath([Path(title).parent for _, title in found])
+    return Source(name, pieces, Reader(like, len(found) > 1, folder), empty)
 
 
 def _made_plain(

@@ -5,7 +5,6 @@ A category's levels are known only afterwards, so its codes count the piece's ow
 
 import zlib
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -80,7 +79,7 @@ class Parsed(NamedTuple):
 
 def parse(piece: Piece, reader: Reader, schema: Schema, division: Division) -> Parsed:
     table = reader(piece).with_missing(schema.reading.missing)
-    return parse_table(table, piece.name, schema, division)
+    return parse_table(table, reader.short_name(piece), schema, division)
 
 
 def parse_table(table: Table, file: str, schema: Schema, division: Division) -> Parsed:
@@ -161,11 +160,11 @@ def _spelled(cells: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
 
 
 def _draws(file: str, lines: np.ndarray) -> np.ndarray:
-    """Two numbers from 0 to 1 for each row, by SplitMix64 of its file's name and its line.
+    """Two numbers from 0 to 1 for each row, by SplitMix64 of its file's short name and its line.
 
     They do not depend on how the file was cut, or on where it lies.
     """
-    seed = zlib.crc32(PurePath(file).name.encode(errors="replace"), SEED) << 32
+    seed = zlib.crc32(file.encode(errors="replace"), SEED) << 32
     z = (lines.astype(np.uint64) + np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         z = (z ^ z >> np.uint64(shift)) * np.uint64(factor)

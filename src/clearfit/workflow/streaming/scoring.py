@@ -155,7 +155,7 @@ def as_written_in(probe: Table, schema: Schema, reading: ReadOptions) -> Schema:
 def _parse_aligned(
     piece: Piece, reader: Reader, blank: TableModel, schema: Schema, division: Division
 ) -> Parsed:
-    return parse_table(blank.align(reader(piece)), piece.name, schema, division)
+    return parse_table(blank.align(reader(piece)), reader.short_name(piece), schema, division)
 
 
 def _new_levels(parsed: Parts, lookups: Parts, target: str) -> list[str]:
