@@ -7,6 +7,10 @@ class UserError(ValueError):
     """A mistake in a file or an option. Its message names the place and the remedy."""
 
 
+class NoRowsError(UserError):
+    """A file holds no data. Among the files of a pattern, that is no mistake."""
+
+
 class ModelFileError(UserError):
     """A model cannot be saved, or a file does not hold a model that this release can open."""
 

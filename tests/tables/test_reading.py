@@ -186,3 +186,13 @@ def test_any_text_gives_a_table_or_a_message(text):
 @given(st.lists(st.sampled_from(["a", "a_2", "", "column_1", "a_2_2"])))
 def test_names_become_distinct(names):
     assert len(set(distinct_names(names))) == len(names)
+
+
+def test_a_pattern_passes_over_files_without_rows(tmp_path):
+    for name, text in (("a", "x,y\n"), ("b", "x,y\n1,2\n3,4\n"), ("c", "")):
+        (tmp_path / f"{name}.csv").write_text(text, "utf-8")
+    table = read_table(str(tmp_path / "*.csv"), ReadOptions())
+    assert len(table) == 2
+    assert sum("has no rows" in note for note in table.notes) == 2
+    with pytest.raises(UserError, match="no data rows"):
+        read_table(str(tmp_path / "[ac].csv"), ReadOptions())

@@ -56,3 +56,9 @@ def test_honest_rows_stay(read, top):
 )
 def test_a_short_last_row_is_no_remark(read, last, count):
     assert len(read(f"id,x,c\nK1,1,a\nK2,2,b\n{last}\n".encode())) == count
+
+
+def test_several_remarks_below_a_total(read):
+    body = "".join(f"r{at % 3},{at}\n" for at in range(30))
+    remarks = "".join(f"Note {at}: a remark\n" for at in range(4))
+    assert len(read(f"region,x\n{body}Total,435\n{remarks}".encode())) == 30

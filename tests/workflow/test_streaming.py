@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import clearfit
 from clearfit.errors import UserError
-from clearfit.tables import ReadOptions
+from clearfit.tables import ReadOptions, read_table
 from clearfit.tables.pieces.delimited import cut_delimited
 from clearfit.workflow.rows import weighted_median
 from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
@@ -285,6 +285,22 @@ def test_a_footer_is_dropped_wherever_the_cuts_fall(tmp_path):
             pieces = cut_delimited(path, path.name, 90, ReadOptions(), ())
             lines = np.concatenate([each.read().lines for each in pieces])
             assert lines.tolist() == list(range(2, rows + 2))
+
+
+@pytest.mark.parametrize("label", ["", "Company total"])
+@pytest.mark.parametrize("runs", [100_000, 200])
+def test_a_grand_total_is_dropped_as_in_memory(tmp_path, monkeypatch, label, runs):
+    monkeypatch.setattr("clearfit.tables.totals._RUNS", runs)
+    values = np.random.default_rng(0).uniform(1, 90, size=(6000, 2)).round(2)
+    body = "region,a,b\n" + "".join(f"r{at % 3},{a},{b}\n" for at, (a, b) in enumerate(values))
+    a, b = values.sum(axis=0)
+    for factor, rows in ((1, 6000), (0.9, 6001)):  # A row that is only large stays.
+        path = tmp_path / "sales.csv"
+        path.write_text(f"{body}{label},{factor * a:.2f},{factor * b:.2f}\n", "utf-8")
+        tables = [each.read() for each in cut_delimited(path, path.name, 2000, ReadOptions(), ())]
+        assert len(tables) > 5
+        assert sum(map(len, tables)) == len(read_table(str(path), ReadOptions())) == rows
+        assert ("line 6002" in " ".join(tables[-1].notes)) == (factor == 1)
 
 
 def test_files_of_one_name_hold_out_different_rows(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from clearfit.errors import UserError, listed, quoted
+from clearfit.errors import NoRowsError, UserError, listed, quoted
 from clearfit.tables.decoding import to_utf8
 from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_type
 from clearfit.tables.formats.typed import typed_column
@@ -44,10 +44,18 @@ def read_table(source: str, options: ReadOptions, known: Collection[str] = ()) -
     if source == "-":
         return _read(sys.stdin.buffer.read(), "standard input", options, known)
     tables: list[Table] = []
-    for path in find_files(source):
-        tables.append(_read(path.read_bytes(), str(path), options, known))
-        known = known or tables[0].columns.keys()
-    return tables[0] if len(tables) == 1 else _stack(source, tables, options)
+    paths, notes = find_files(source), tuple[str, ...]()
+    for path in paths:
+        try:
+            tables.append(_read(path.read_bytes(), str(path), options, known))
+        except NoRowsError:
+            if len(notes) == len(paths) - 1:
+                raise
+            notes += about_file(str(path), say("file.no_rows"))
+        else:
+            known = known or tables[0].columns.keys()
+    table = tables[0] if len(tables) == 1 else _stack(source, tables, options)
+    return replace(table, notes=table.notes + notes)
 
 
 def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
@@ -69,7 +77,7 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
     reader = import_module(f"clearfit.tables.formats.{READERS[file_type]}")
     table = reader.read(data, name, options, known)
     if not (len(table) and table.columns):
-        raise UserError(f"{name} has no data rows.")
+        raise NoRowsError(f"{name} has no data rows.")
     if file_type != "text":  # Its reader checks sooner.
         check_cells(name, table.columns.values())
     every_note = about_file(name, *notes) + table.notes

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from clearfit._text import count_of
-from clearfit.errors import UserError, quoted
+from clearfit.errors import NoRowsError, quoted
 from clearfit.tables.layout import HEAD_ROWS, Layout, is_value
 from clearfit.tables.notes import about_file, say, tally
 from clearfit.tables.table import Table, header_names
@@ -57,7 +57,7 @@ def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, R
         rows, dropped = drop(rows, layout)
         notes += dropped
     if not len(rows.lines):
-        raise UserError(f"{name} has no data rows. If its first row is data, give --no-header.")
+        raise NoRowsError(f"{name} has no data rows. If its first row is data, give --no-header.")
     used = rows.used(layout)
     names = header_names(layout.header[at] if layout.header else "" for at in used)
     columns = [rows.cells.to_series(at).alias("") for at in used]
@@ -127,7 +127,11 @@ def _drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
 
 
 def _drop_totals(rows: Rows, _: Layout) -> tuple[Rows, list[str]]:
-    if not len(rows.lines) or not (totals := find_totals(rows.cells)).any():
+    return without_totals(rows, find_totals(rows.cells)) if len(rows.lines) else (rows, [])
+
+
+def without_totals(rows: Rows, totals: np.ndarray) -> tuple[Rows, list[str]]:
+    if not totals.any():
         return rows, []
     count, place = count_of(totals.sum(), "row"), rows.place(totals.argmax())
     return rows.keep(~totals), [say("layout.totals", rows=count, place=place)]
@@ -149,7 +153,10 @@ def _is_footer(rows: Rows, at: int) -> bool:
     above = column[max(0, at - HEAD_ROWS) : at].drop_nulls().to_list()
     is_apart = rows.lines[at] > rows.lines[at - 1] + 1
     if rows.widths[at] == 1:
-        return bool(rows.widths[0] > 1 and (is_apart or _is_unlike(word, above)))
+        # Remarks often come several together, and say nothing about what data looks like.
+        recent = slice(max(0, at - HEAD_ROWS), at)
+        data = column[recent].filter(rows.widths[recent] > 1).drop_nulls().to_list() or above
+        return bool(rows.widths[0] > 1 and (is_apart or _is_unlike(word, data)))
     # A spreadsheet pads a remark to the table's width, so its wording or a gap must tell.
     if len(cells) == 2 or word in above:
         return False

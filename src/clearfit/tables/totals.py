@@ -4,6 +4,8 @@
 total, the more its numbers have to show it.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -18,40 +20,70 @@ _HEAD, _FOOT, _COLUMNS = 1000, 3, 40
 _ROUNDING = 1e-3  # Relative. A total is often rounded, or adds unrounded numbers.
 # Without a label, fewer terms or a smaller whole sum could agree by chance.
 _LEAST_TERMS, _LEAST_SUM = 5, 20
+_RUNS = 100_000  # Sums that stand for the rows of a table in pieces.
 
 
 def find_totals(cells: pl.DataFrame) -> np.ndarray:
     """Which rows are totals or subtotals."""
-    cells = cells[:, :_COLUMNS]
-    if cells.height > _HEAD + _FOOT:
-        spread = cells[np.arange(_HEAD, cells.height - _FOOT, cells.height // 250)]
-        numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), spread, cells.tail(_FOOT)]))
-        sizes = np.abs(np.nan_to_num(numbers))
-        stands_out = (sizes[-_FOOT:] > 2 * np.sort(sizes[:-_FOOT], axis=0)[-2]).any()
-        is_new = labelled[_HEAD:].any() and not labelled[:_HEAD].any()
-        if not (
-            stands_out or is_new or _totals(numbers[:_HEAD], labelled[:_HEAD], gaps[:_HEAD]).any()
-        ):
-            return np.zeros(cells.height, dtype=bool)
+    if not may_hold_totals(cells):
+        return np.zeros(cells.height, dtype=bool)
     return _totals(*_read(cells))
 
 
+def may_hold_totals(cells: pl.DataFrame) -> bool:
+    """A quick look at the head, the foot and some rows between."""
+    if cells.height <= _HEAD + _FOOT:
+        return True
+    cells = cells[:, :_COLUMNS]
+    spread = cells[np.arange(_HEAD, cells.height - _FOOT, cells.height // 250)]
+    numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), spread, cells.tail(_FOOT)]))
+    sizes = np.abs(np.nan_to_num(numbers))
+    stands_out = (sizes[-_FOOT:] > 2 * np.sort(sizes[:-_FOOT], axis=0)[-2]).any()
+    is_new = labelled[_HEAD:].any() and not labelled[:_HEAD].any()
+    return bool(
+        stands_out or is_new or _totals(numbers[:_HEAD], labelled[:_HEAD], gaps[:_HEAD]).any()
+    )
+
+
+def lines_of_totals(pieces: Iterable[tuple[pl.DataFrame, np.ndarray]], count: int) -> np.ndarray:
+    """The same for `count` pieces, each with its lines, that do not fit in memory together."""
+    runs = max(_RUNS // count, _LEAST_TERMS)
+    condensed = (_condensed(cells, lines, runs) for cells, lines in pieces if len(lines))
+    lines, *rows = map(np.concatenate, zip(*condensed, strict=True))
+    return np.asarray(lines[_totals(*rows) & (lines >= 0)])
+
+
+def _condensed(cells: pl.DataFrame, lines: np.ndarray, runs: int) -> tuple[np.ndarray, ...]:
+    """Rows that may be totals stay alone. Runs of the others become sums, with line -1."""
+    numbers, labelled, gaps = _read(cells)
+    terms, height = np.nan_to_num(numbers), len(lines)
+    alone = np.concatenate(
+        [np.flatnonzero(labelled)[:runs], np.abs(terms).argmax(axis=0), np.arange(height)[-_FOOT:]]
+    )
+    edges = np.unique(np.r_[0 : height : height // runs + 1, alone, alone + 1, height])
+    starts, is_row = edges[:-1], np.diff(edges) == 1
+    sums = np.where(is_row[:, None], numbers[starts], np.add.reduceat(terms, starts))
+    own = np.where(is_row, lines[starts].astype(np.int64), -1)
+    return own, sums, labelled[starts] & is_row, gaps[starts] & is_row
+
+
 def _read(cells: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns of numbers, the rows with a label, and those with a blank among the words."""
-    numbers = []
+    """The numbers, the rows with a label, and those with a blank among the words."""
+    cells = cells[:, :_COLUMNS]
+    numbers = np.full(cells.shape, np.nan, order="F")
     labelled, gaps = np.zeros((2, cells.height), dtype=bool)
-    for column, values in zip(cells, cells.cast(pl.Float64, strict=False), strict=True):
+    for at, values in enumerate(cells.cast(pl.Float64, strict=False)):
+        column = cells.to_series(at)
         if values.count() < column.count():
             words = column.str.replace_all(r"\s", "")
             labelled |= words.str.contains(_LABELLED).fill_null(False).to_numpy()
             if 2 * column.str.contains(r"^\P{L}*\d\P{L}*$|\d\s*元$").sum() > column.count():
                 values = parse_numbers(column, decimal_votes(sample_of(column)).winner or "point")
         if 2 * values.count() > column.count():
-            numbers.append(values.to_numpy())
+            numbers[:, at] = values.to_numpy()
         elif column.count():
             gaps |= column.is_null().to_numpy()
-    matrix = np.column_stack(numbers or [np.zeros(cells.height)])
-    return np.where(np.abs(matrix) < 1e100, matrix, np.nan), labelled, gaps
+    return np.where(np.abs(numbers) < 1e100, numbers, np.nan), labelled, gaps
 
 
 def _totals(numbers: np.ndarray, labelled: np.ndarray, gaps: np.ndarray) -> np.ndarray:

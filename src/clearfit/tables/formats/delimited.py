@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from clearfit._text import count_of
-from clearfit.errors import UserError, counted
+from clearfit.errors import NoRowsError, UserError, counted
 from clearfit.tables.layout import HEAD_ROWS, find_layout
 from clearfit.tables.limits import MAX_CELL_CHARACTERS, check_cells, check_text
 from clearfit.tables.notes import about_file, say
@@ -42,7 +42,7 @@ def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -
     separator = named_separator(chosen) if chosen else guess_separator(head, known)
     records = separator.records(head)
     if not records:
-        raise UserError(f"{name} is empty{' after the skipped lines' if options.skip else ''}.")
+        raise NoRowsError(f"{name} is empty{' after the skipped lines' if options.skip else ''}.")
     layout = find_layout(records, options, known, name)
     body = _body(text, _line_offset(text, layout.first_line, start), separator)
     rows = _parse(body, separator.char, layout.width, skip + layout.first_line + 1, name)

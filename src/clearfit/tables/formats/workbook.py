@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from clearfit._text import list_of
-from clearfit.errors import UserError, listed, quoted
+from clearfit.errors import NoRowsError, UserError, listed, quoted
 from clearfit.tables.file_types import XLS_MARK
 from clearfit.tables.formats.typed import check_size, typed_column
 from clearfit.tables.formats.xls_checks import check_chains, extents
@@ -122,7 +122,7 @@ def _lay_out(
     skip = options.skip or 0
     body = cells[skip:]
     if not any(column.count() for column in body):
-        raise UserError(f"{name} is empty{' after the skipped rows' if skip else ''}.")
+        raise NoRowsError(f"{name} is empty{' after the skipped rows' if skip else ''}.")
     filled = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
     records = [Record(at, [cell or "" for cell in body.row(at)]) for at in filled[:HEAD_ROWS]]
     layout = find_layout(records, options, known, name)

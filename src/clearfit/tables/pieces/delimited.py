@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError
@@ -21,7 +22,7 @@ from clearfit.tables.pieces.piece import Piece
 from clearfit.tables.pieces.text import TextPiece, encoding_from, scan
 from clearfit.tables.separators import Separator, guess_separator, named_separator
 from clearfit.tables.table import Table, header_names
-from clearfit.tables.totals import find_totals
+from clearfit.tables.totals import find_totals, lines_of_totals, may_hold_totals
 
 _TOP_ROWS = 2000  # They show which columns are in use, and whether there are subtotals.
 _FOOT_ROWS = 20  # Above a footer and in its piece, that show how it differs from data.
@@ -35,6 +36,7 @@ class DelimitedPiece(TextPiece):
     layout: Layout
     used: tuple[int, ...]  # The positions of the columns that have a name or a cell.
     notes: tuple[str, ...]  # About the top of the file.
+    totals: tuple[int, ...] = ()  # The lines of the file that add up others.
 
     def _rows(self) -> tuple[tidying.Rows, list[str]]:
         layout, separator = self.layout, self.separator
@@ -45,7 +47,10 @@ class DelimitedPiece(TextPiece):
         for drop in drops[: 2 + self.is_last]:
             rows, dropped = drop(rows, layout)
             notes += dropped
-        return rows, notes
+        if not self.totals:
+            return rows, notes
+        rows, dropped = tidying.without_totals(rows, np.isin(rows.lines, self.totals))
+        return rows, notes + dropped
 
     def read(self) -> Table:
         (rows, notes), layout, separator = self._rows(), self.layout, self.separator
@@ -109,28 +114,44 @@ def cut_delimited(
         lines = list(islice(file, HEAD_ROWS))
         a_cell = sum(map(len, lines)) / max(len(lines), 1) / whole.layout.width
         size = int(cells * min(a_cell, _BYTES_A_CELL))
-        pieces = _with_whole_foot(list(scan(file, whole, size)))
+        pieces = list(scan(file, whole, size))
     if not pieces:
         return []
+    pieces, foot = _with_whole_foot(pieces)
     top = pieces[0].opening(_TOP_ROWS)._rows()[0]
-    if len(top.lines) and (totals := find_totals(top.cells)).any():
-        raise UserError(
-            f"{name}, line {top.lines[totals.argmax()]}: this row is a total, and a table with "
-            "totals cannot be streamed. Remove them, or give a larger --memory."
-        )
+    totals = _totals(pieces, top, foot)
     used = tuple(top.used(whole.layout))
     notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
-    return [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
+    return [
+        replace(each, used=used, notes=notes * (each is pieces[0]), totals=totals)
+        for each in pieces
+    ]
 
 
-def _with_whole_foot(pieces: list[DelimitedPiece]) -> list[DelimitedPiece]:
+def _totals(pieces: list[DelimitedPiece], top: tidying.Rows, foot: tidying.Rows) -> tuple[int, ...]:
+    """The lines of totals. The whole file is read only if its top or its foot hints at one."""
+    ends = pl.concat([top.cells, foot.cells]) if len(pieces) > 1 else foot.cells
+    if not (ends.height and may_hold_totals(ends)):
+        return ()
+    if len(pieces) == 1:
+        return tuple(foot.lines[find_totals(foot.cells)].tolist())
+    if len(top.lines) and (totals := find_totals(top.cells)).any():
+        raise UserError(
+            f"{pieces[0].name}, line {top.lines[totals.argmax()]}: this row is a total, and a "
+            "table with totals cannot be streamed. Remove them, or give a larger --memory."
+        )
+    read = (piece._rows()[0] for piece in pieces)
+    return tuple(lines_of_totals(((rows.cells, rows.lines) for rows in read), len(pieces)).tolist())
+
+
+def _with_whole_foot(pieces: list[DelimitedPiece]) -> tuple[list[DelimitedPiece], tidying.Rows]:
     """Only the last piece drops a footer, so it must hold all of it, and some data."""
-    while len(pieces) > 1 and (rows := len(pieces[-1]._rows()[0].lines)) < _FOOT_ROWS:
+    while len((foot := pieces[-1]._rows()[0]).lines) < _FOOT_ROWS and len(pieces) > 1:
         last = pieces.pop()
         before = replace(pieces[-1], encoding=last.encoding, is_last=True)
         longer = replace(before, stop=last.stop, lines=before.lines + last.lines - 1)
-        pieces[-1] = longer if rows else before
-    return pieces
+        pieces[-1] = longer if len(foot.lines) else before
+    return pieces, foot
 
 
 def _top_of(
@@ -156,7 +177,7 @@ def _top_of(
     separator = named_separator(chosen) if chosen else guess_separator(head, known)
     if not (records := separator.records(head)):
         return None
-    layout = find_layout(records, options, known)
+    layout = find_layout(records, options, known, name)
     start += sum(map(len, lines[: layout.first_line]))
     place = (path, name, skip + layout.first_line + 1, 0, start, start, encoding, False)
     notes = tuple(tidying._top_notes(layout, skip, "line"))
