@@ -13,7 +13,7 @@ _EVIDENCE, _LEAD = 2_000_000, 16
 
 def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
     """The text without a byte-order mark, and the encoding that it had."""
-    encoding = encoding or _detect_encoding(data)
+    encoding = encoding or detect_encoding(data)
     if encoding is None or data[257:263] in (b"ustar\0", b"ustar "):
         raise UserError(
             f"{name} is not a text file. Save it as CSV, or name its encoding with --encoding."
@@ -32,7 +32,7 @@ def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
 
 
-def _detect_encoding(data: bytes) -> str | None:
+def detect_encoding(data: bytes) -> str | None:
     # chardet weighs the start of what it is given, and the first accent may come late.
     start = max(0, _first_accent(data) - _LEAD) // 4 * 4  # In step with UTF-16 and UTF-32.
     era = chardet.EncodingEra.MODERN_WEB  # No DOS or mainframe code pages.

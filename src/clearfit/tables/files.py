@@ -54,7 +54,7 @@ def read_table(source: str, options: ReadOptions, known: Collection[str] = ()) -
             notes += about_file(str(path), say("file.no_rows"))
         else:
             known = known or tables[0].columns.keys()
-    table = tables[0] if len(tables) == 1 else _stack(source, tables, options)
+    table = tables[0] if len(tables) == 1 else stack_tables(source, tables, options)
     return replace(table, notes=table.notes + notes)
 
 
@@ -84,10 +84,10 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
     return replace(table, file_type=file_type, encoding=encoding, notes=every_note)
 
 
-def _stack(source: str, tables: list[Table], options: ReadOptions) -> Table:
+def stack_tables(source: str, tables: list[Table], options: ReadOptions) -> Table:
     tables = _with_every_key(tables)
     first = tables[0]
-    tables = [replace(table, columns=_columns_like(first, table)) for table in tables]
+    tables = [replace(table, columns=columns_like(first, table)) for table in tables]
     tables = spelled_alike(tables, options)
     return replace(
         first,
@@ -128,7 +128,7 @@ def _joined(pieces: list[pl.Series], decimal: str | None) -> pl.Series:
     return typed_column(cells, pl.Series(is_number), decimal)
 
 
-def _columns_like(first: Table, table: Table) -> dict[str, pl.Series]:
+def columns_like(first: Table, table: Table) -> dict[str, pl.Series]:
     if len(table.columns) == len(first.columns):
         if not table.has_header:
             return dict(zip(first.columns, table.columns.values(), strict=True))

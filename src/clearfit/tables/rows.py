@@ -52,8 +52,8 @@ class Rows:
 
 def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, Rows]:
     """The table, and the rows that it kept. The layout's lines count from below `skip` lines."""
-    notes = _top_notes(layout, skip, rows.unit)
-    for drop in (_drop_empty, _drop_repeated_headers, _drop_footer, _drop_totals):
+    notes = top_notes(layout, skip, rows.unit)
+    for drop in (drop_empty, drop_repeated_headers, drop_footer, _drop_totals):
         rows, dropped = drop(rows, layout)
         notes += dropped
     if not len(rows.lines):
@@ -74,7 +74,7 @@ def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, R
     return table, rows
 
 
-def _top_notes(layout: Layout, skip: int, unit: str) -> list[str]:
+def top_notes(layout: Layout, skip: int, unit: str) -> list[str]:
     notes: list[str] = []
     if layout.skipped:
         line, cells = layout.skipped[0]
@@ -96,7 +96,7 @@ def _rows_of(cells: pl.DataFrame, row: list[str]) -> np.ndarray:
     return same
 
 
-def _drop_empty(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+def drop_empty(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
     empty = _rows_of(rows.cells, [""] * layout.width) & ~rows.overflows
     if layout.width == 1:
         empty &= rows.widths == 0  # A lone "" is how a missing cell is written here.
@@ -106,7 +106,7 @@ def _drop_empty(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
     return rows.keep(~empty), [say("layout.empty_rows", rows=count, place=place)]
 
 
-def _drop_repeated_headers(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+def drop_repeated_headers(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
     if not layout.header or all(map(is_value, layout.header)):
         return rows, []
     if not (repeats := _rows_of(rows.cells, layout.header)).any():
@@ -115,7 +115,7 @@ def _drop_repeated_headers(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]
     return rows.keep(~repeats), [say("layout.repeated_headers", headers=count, place=place)]
 
 
-def _drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
+def drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
     end = len(rows.lines)
     while end > 1 and _is_footer(rows, end - 1):
         end -= 1

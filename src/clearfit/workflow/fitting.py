@@ -97,7 +97,7 @@ def fit_table(
     check_time(recipe, Workload(blank.columns, values, y, len(blank.labels), test), announce)
     progress(f"Fitting {len(y):,} rows")
     model, tuning, fit_warnings = train(blank, recipe, values, prepared.rows)
-    _check_coefficients(model)
+    check_coefficients(model)
     if test is None:
         progress(f"Validating on {len(prepared.splits)} folds")
         held = cross_validate(prepared, recipe)
@@ -132,7 +132,7 @@ def _with_findings(result: FitResult) -> FitResult:
     return replace(result, findings=findings, warnings=list(warnings))
 
 
-def _check_coefficients(model: TableModel) -> None:
+def check_coefficients(model: TableModel) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         coefficients = model.coefficients()
     if terms := [term for term, values in coefficients.items() if not np.isfinite(values).all()]:

@@ -78,14 +78,14 @@ class Prepared:
 def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared:
     """Read the columns, and check them against the options."""
     roles = find_roles(table, options)
-    target = _find_target(table, options, roles)
+    target = find_target(table, options, roles)
     kinds = forced_kinds(table, target, roles, options)
     # A row of weight 0 goes first, so that it has no say even in what the columns are.
     kept, weight, of_weights = weighed(table, roles.get("weight"), reading)
     recipe = make_recipe(options, is_regression(kept, target, options))
     kind = "number" if recipe.regression else "category"
     if kinds.setdefault(target, kind) != kind:
-        raise _clash(target, "is the target")
+        raise role_clash(target, "is the target")
     readings = infer_columns(kept, reading, kinds, kept.columns.keys() - {target})
     used, left_out = labelled_rows(kept, target, readings.values[target])
     values = dict(readings.values) if len(used) == len(kept) else take(readings.values, used)
@@ -98,7 +98,7 @@ def prepare(table: Table, options: FitOptions, reading: ReadOptions) -> Prepared
     _check(kept, blank, values, rows, recipe)
     blank = replace(blank, positive=choose_event(blank.target_column, rows, options.positive))
     warnings = of_weights + left_out + readings.warnings + of_groups + of_times
-    warnings += set_aside_notes(columns) + _about_hashing(columns, reading.hash_bits)
+    warnings += set_aside_notes(columns) + about_hashing(columns, reading.hash_bits)
     cases, rows, are_counts, of_reading = read_weights(values, rows, said_to_count=options.counts)
     return Prepared(
         table,
@@ -132,7 +132,7 @@ def _check(table: Table, blank: TableModel, values: Values, rows: Rows, recipe: 
     check_threshold(recipe.options, blank.target_column)
 
 
-def _find_target(table: Table, options: FitOptions, roles: Roles) -> str:
+def find_target(table: Table, options: FitOptions, roles: Roles) -> str:
     if len(table.columns) < 2:
         raise UserError(
             f"{table.name} has only one column, and a fit needs a target and a predictor. "
@@ -154,11 +154,11 @@ def forced_kinds(table: Table, target: str, roles: Roles, options: FitOptions) -
     for kind, entries in asked.items():
         for name in (name for entry in entries for name in find_all(table, entry)):
             if kinds.setdefault(name, kind) != kind:
-                raise _clash(name, "is given two roles")
+                raise role_clash(name, "is given two roles")
     return kinds
 
 
-def _clash(name: str, what: str) -> UserError:
+def role_clash(name: str, what: str) -> UserError:
     return UserError(
         f"Column {quoted(name)} {what}. "
         "Check --target, --task, --drop, --categorical and --numeric."
@@ -171,7 +171,7 @@ def find_all(table: Table, entry: str) -> list[str]:
     return [table.find(part.strip()) for part in parts]
 
 
-def _about_hashing(columns: tuple[Column, ...], bits: int | None) -> list[str]:
+def about_hashing(columns: tuple[Column, ...], bits: int | None) -> list[str]:
     if bits is None:
         return []
     if names := [column.name for column in columns if column.hash_bits]:

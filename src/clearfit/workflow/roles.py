@@ -34,14 +34,14 @@ def weighed(
     readings = read_alone(table, name, "number", reading)
     weight = readings.values[name]
     is_good = (weight == 0) | ((weight >= _LIGHTEST) & (weight <= _HEAVIEST))
-    _require(is_good, table, name, f"--weight needs a number from 0 to {_HEAVIEST:g}")
+    require_cells(is_good, table, name, f"--weight needs a number from 0 to {_HEAVIEST:g}")
     if not (kept := weight > 0).any():
         raise UserError(f"{table.name}: every weight in {quoted(name)} is 0. Check --weight.")
     warnings = list(readings.warnings)
     if not kept.all():
         rows, place = count_of((~kept).sum(), "row"), table.place(int(kept.argmin()))
         warnings.append(say("rows.weightless", rows=rows, place=place))
-        table, weight = _only(table, kept), weight[kept]
+        table, weight = only_rows(table, kept), weight[kept]
     return table, weight, warnings
 
 
@@ -53,7 +53,7 @@ def read_groups(
         return None, []
     readings = read_alone(table, name, "category", reading)
     codes = readings.values[name]
-    _require((codes >= 0) | _unused(table, used), table, name, "--group needs a value")
+    require_cells((codes >= 0) | _unused(table, used), table, name, "--group needs a value")
     levels = next(each.levels for each in readings.columns if each.name == name)
     first = first_spellings(pl.Series(levels, dtype=pl.String))
     warnings = list(readings.warnings)
@@ -88,7 +88,7 @@ def read_times(
             warnings.append(say("rows.periods", name=quoted(name)))
         return periods, warnings
     is_good = np.isfinite(times) | _unused(table, used)
-    _require(is_good, table, name, "--time needs a date or a number")
+    require_cells(is_good, table, name, "--time needs a date or a number")
     return times[used], warnings
 
 
@@ -125,7 +125,7 @@ def _unused(table: Table, used: np.ndarray) -> np.ndarray:
     return np.bincount(used, minlength=len(table)) == 0
 
 
-def _require(is_good: np.ndarray, table: Table, name: str, need: str) -> None:
+def require_cells(is_good: np.ndarray, table: Table, name: str, need: str) -> None:
     if is_good.all():
         return
     row = int(is_good.argmin())
@@ -136,7 +136,7 @@ def _require(is_good: np.ndarray, table: Table, name: str, need: str) -> None:
     )
 
 
-def _only(table: Table, kept: np.ndarray) -> Table:
+def only_rows(table: Table, kept: np.ndarray) -> Table:
     mask, ends = pl.Series(kept), np.cumsum([rows for _, rows in table.parts], dtype=int)
     pieces = zip(table.parts, np.split(kept, ends), strict=False)
     return replace(

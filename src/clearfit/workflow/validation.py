@@ -121,7 +121,7 @@ def _run_fold(prepared: Prepared, recipe: Family, split: Split) -> _Fold:
         return _Fold(model.outputs(new), baseline, None, (model, new, y))
     # Other groups or earlier times may lack a class. Their model gives it no probability.
     known = np.flatnonzero(rows.counts())
-    blank_of_known, rows = _with_classes(blank, known), replace(rows, y=known.searchsorted(rows.y))
+    blank_of_known, rows = with_classes(blank, known), replace(rows, y=known.searchsorted(rows.y))
     model = train(blank_of_known, recipe, values, rows).model
     outputs = np.zeros(baseline.shape)
     outputs[:, known] = found = model.outputs(new)
@@ -131,7 +131,7 @@ def _run_fold(prepared: Prepared, recipe: Family, split: Split) -> _Fold:
     return _Fold(outputs, baseline, known[model.decide(found)], (model, new, y))
 
 
-def _with_classes(blank: TableModel, codes: np.ndarray) -> TableModel:
+def with_classes(blank: TableModel, codes: np.ndarray) -> TableModel:
     target = replace(blank.target_column, levels=tuple(blank.labels[code] for code in codes))
     columns = tuple(target if each.name == target.name else each for each in blank.columns)
     return replace(blank, columns=columns)

@@ -23,7 +23,7 @@ from clearfit.tables.rows import Rows, tabulate
 from clearfit.tables.separators import Separator, guess_separator, named_separator
 from clearfit.tables.table import Table, trimmed
 
-_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
+EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
 _BLANK = re.compile(rb"\s*")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Free text can pass the default.
@@ -32,8 +32,8 @@ csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Free text can pa
 def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -> Table:
     """Cut UTF-8 text into a table, noting every line that is not taken as data."""
     check_text(name, len(text))
-    text = _plain_lines(text)
-    hint = _EXCEL_HINT.match(text)
+    text = plain_lines(text)
+    hint = EXCEL_HINT.match(text)
     skip = options.skip or int(bool(hint))
     start = _line_offset(text, skip)
     first_mark = next(_BLANK.finditer(text, start)).end()
@@ -44,16 +44,16 @@ def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -
     if not records:
         raise NoRowsError(f"{name} is empty{' after the skipped lines' if options.skip else ''}.")
     layout = find_layout(records, options, known, name)
-    body = _body(text, _line_offset(text, layout.first_line, start), separator)
-    rows = _parse(body, separator.char, layout.width, skip + layout.first_line + 1, name)
-    doubts = _swallowed_note(body, rows, separator.char)
+    body = body_of(text, _line_offset(text, layout.first_line, start), separator)
+    rows = parse_rows(body, separator.char, layout.width, skip + layout.first_line + 1, name)
+    doubts = swallowed_note(body, rows, separator.char)
     table, rows = tabulate(name, rows, layout, skip)
-    notes = about_file(name, *_check_widths(rows, layout.width - table.blank_tail, separator, name))
+    notes = about_file(name, *check_widths(rows, layout.width - table.blank_tail, separator, name))
     notes += about_file(name, *doubts)
     return replace(table, separator=separator.name, notes=table.notes + notes)
 
 
-def _plain_lines(text: bytes) -> bytes:
+def plain_lines(text: bytes) -> bytes:
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\0" in text:  # Padding and end marks come from old exports.
@@ -67,7 +67,7 @@ def _line_offset(text: bytes, lines: int, offset: int = 0) -> int:
     return offset
 
 
-def _body(text: bytes, start: int, separator: Separator) -> bytes:
+def body_of(text: bytes, start: int, separator: Separator) -> bytes:
     """The data's lines after an empty one, which keeps Polars from seeing a compressed file."""
     if separator.pattern:
         text, start = separator.rewrite(text[start:].decode()).encode(), 0
@@ -78,7 +78,7 @@ def _whole(body: bytes) -> pl.Series:
     return pl.Series([body]).cast(pl.String)
 
 
-def _parse(body: bytes, char: str, width: int, first_line: int, name: str) -> Rows:
+def parse_rows(body: bytes, char: str, width: int, first_line: int, name: str) -> Rows:
     has_quotes = b'"' in body
     if has_quotes and not _is_strictly_quoted(body, char):
         body = _requote(body[1:].decode(), char, first_line, name)
@@ -150,7 +150,7 @@ def _requote(text: str, char: str, first_line: int, name: str) -> bytes:
     return strict.getvalue().encode()
 
 
-def _check_widths(rows: Rows, width: int, separator: Separator, name: str) -> list[str]:
+def check_widths(rows: Rows, width: int, separator: Separator, name: str) -> list[str]:
     short = rows.widths < width
     # Without a mark between cells, nothing says which cell a short row lacks.
     wrong = rows.overflows | (short & separator.is_spacing)
@@ -167,7 +167,7 @@ def _check_widths(rows: Rows, width: int, separator: Separator, name: str) -> li
     return [say("layout.short_rows", rows=count, width=width, place=place)]
 
 
-def _swallowed_note(body: bytes, rows: Rows, char: str) -> list[str]:
+def swallowed_note(body: bytes, rows: Rows, char: str) -> list[str]:
     """Two stray quotes make one valid cell of all the rows between them."""
     if rows.cells.width == 1 or b'"' not in body:
         return []

@@ -47,7 +47,7 @@ class Reader:
     def __call__(self, piece: Piece) -> Table:
         table = piece.read()
         parts = ((table.name, len(table)),) * self.names_files
-        found = files._columns_like(self.like, table)
+        found = files.columns_like(self.like, table)
         return replace(
             table, columns={name: found[name] for name in self.like.columns}, parts=parts
         )
@@ -72,7 +72,9 @@ class Source:
         if not (tables := [each for each in (*openings.collect(), *more) if len(each)]):
             raise UserError(f"{self.name} has no data rows.")
         by_file = groupby(sorted(tables, key=attrgetter("name")), attrgetter("name"))
-        whole = files._stack(self.name, [_joined(list(each)) for _, each in by_file], options)
+        whole = files.stack_tables(
+            self.name, [joined_tables(list(each)) for _, each in by_file], options
+        )
         if whole.notes:  # Stacking has respelled a file.
             raise UserError(
                 f"The files of {self.name} differ in their decimal mark or order of dates, and so "
@@ -176,7 +178,7 @@ def _with_every_feature(pieces: list[Any], known: Collection[str]) -> list[Piece
     return [replace(p, features=features) if isinstance(p, SvmlightPiece) else p for p in pieces]
 
 
-def _joined(tables: list[Table]) -> Table:
+def joined_tables(tables: list[Table]) -> Table:
     """Rows of one file. In svmlight, a column may hold only whole numbers in some of them."""
     frame = pl.concat([pl.DataFrame(each.columns) for each in tables], how="vertical_relaxed")
     columns = {cells.name: cells.alias("") for cells in frame}

@@ -40,10 +40,10 @@ class DelimitedPiece(TextPiece):
 
     def _rows(self) -> tuple[tidying.Rows, list[str]]:
         layout, separator = self.layout, self.separator
-        body = delimited._body(delimited._plain_lines(self.text()), 0, separator)
-        rows = delimited._parse(body, separator.char, layout.width, self.first, self.name)
-        notes = [*self.notes, *delimited._swallowed_note(body, rows, separator.char)]
-        drops = (tidying._drop_empty, tidying._drop_repeated_headers, tidying._drop_footer)
+        body = delimited.body_of(delimited.plain_lines(self.text()), 0, separator)
+        rows = delimited.parse_rows(body, separator.char, layout.width, self.first, self.name)
+        notes = [*self.notes, *delimited.swallowed_note(body, rows, separator.char)]
+        drops = (tidying.drop_empty, tidying.drop_repeated_headers, tidying.drop_footer)
         for drop in drops[: 2 + self.is_last]:
             rows, dropped = drop(rows, layout)
             notes += dropped
@@ -54,7 +54,7 @@ class DelimitedPiece(TextPiece):
 
     def read(self) -> Table:
         (rows, notes), layout, separator = self._rows(), self.layout, self.separator
-        notes += delimited._check_widths(rows, self.used[-1] + 1, separator, self.name)
+        notes += delimited.check_widths(rows, self.used[-1] + 1, separator, self.name)
         self._check_unused(rows)
         names = header_names(layout.header[at] if layout.header else "" for at in self.used)
         cells = (rows.cells.to_series(at).alias("") for at in self.used)
@@ -159,7 +159,7 @@ def _top_of(
 ) -> DelimitedPiece | None:
     """A piece that starts at the first row of data, and has no end yet."""
     first = file.readline().removeprefix(b"\xef\xbb\xbf")
-    hint = delimited._EXCEL_HINT.match(delimited._plain_lines(first))
+    hint = delimited.EXCEL_HINT.match(delimited.plain_lines(first))
     skip = options.skip or int(bool(hint))
     file.seek(0)
     start, lines = sum(map(len, islice(file, skip))), list[bytes]()
@@ -172,7 +172,7 @@ def _top_of(
         return None
     data = b"".join(lines)
     encoding = options.encoding or ("ascii" if data.isascii() else encoding_from(file, start, name))
-    head = delimited._plain_lines(to_utf8(data, name, encoding)[0]).decode()
+    head = delimited.plain_lines(to_utf8(data, name, encoding)[0]).decode()
     chosen = options.separator or (hint[1].decode() if hint else None)
     separator = named_separator(chosen) if chosen else guess_separator(head, known)
     if not (records := separator.records(head)):
@@ -180,7 +180,7 @@ def _top_of(
     layout = find_layout(records, options, known, name)
     start += sum(map(len, lines[: layout.first_line]))
     place = (path, name, skip + layout.first_line + 1, 0, start, start, encoding, False)
-    notes = tuple(tidying._top_notes(layout, skip, "line"))
+    notes = tuple(tidying.top_notes(layout, skip, "line"))
     return DelimitedPiece(*place, separator, layout, tuple(range(layout.width)), notes)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from clearfit.errors import UserError
-from clearfit.tables.decoding import _detect_encoding
+from clearfit.tables.decoding import detect_encoding
 from clearfit.tables.unpacking import _DAMAGE, _STREAMS
 
 HEAD_BYTES = 1 << 16
@@ -37,7 +37,7 @@ def awkward_encoding(head: bytes, given: str | None) -> str | None:
     has_lone_returns = b"\r" in head and b"\n" not in head
     if not (given or has_lone_returns or b"\0" in head):
         return None
-    encoding = given or _detect_encoding(head) or "ascii"
+    encoding = given or detect_encoding(head) or "ascii"
     try:
         name = codecs.lookup(encoding).name
     except LookupError:

@@ -65,14 +65,14 @@ def _read(piece: Piece, reader: cutting.Reader, reading: ReadOptions) -> Table:
 
 
 def _drawn(table: Table, share: float) -> Table:
-    return roles._only(table, parsing._draws(table.name, table.lines)[1] < share)
+    return roles.only_rows(table, parsing.row_draws(table.name, table.lines)[1] < share)
 
 
 def _stacked(probe: Table, tables: list[Table], reading: ReadOptions) -> Table:
     by_file = groupby(filter(len, tables), attrgetter("name"))
-    if not (joined := [cutting._joined(list(each)) for _, each in by_file]):
+    if not (joined := [cutting.joined_tables(list(each)) for _, each in by_file]):
         raise UserError(f"{probe.name} has too few rows to sample. Give a larger --memory.")
-    whole = files._stack(probe.name, joined, reading)
+    whole = files.stack_tables(probe.name, joined, reading)
     columns = {name: cells.rechunk() for name, cells in whole.columns.items()}
     return replace(probe, columns=columns, lines=whole.lines, parts=whole.parts * bool(probe.parts))
 
@@ -87,12 +87,12 @@ def _schema(cells: Cells, reading: ReadOptions) -> schema.Schema:
 def _corrected(cells: Cells, tallies: list[parsing.Tally], given: dict[str, str]) -> Cells:
     """With what a sample cannot show: which columns number the rows, and every unreadable cell."""
     guessed = [c.name for c in cells.columns if c.kind == "number" and c.name not in given]
-    counters = {name for name in guessed if dataset._counts_rows(name, tallies)}
+    counters = {name for name in guessed if dataset.counts_rows(name, tallies)}
     counters = counters if len(cells.columns) > 1 else set()
     columns = tuple(
         Column(c.name, "ignored", "identifier") if c.name in counters else c for c in cells.columns
     )
     values = {name: each for name, each in cells.values.items() if name not in counters}
-    warnings = [each for each in cells.warnings if schema._is_about_a_kind(each)]
+    warnings = [each for each in cells.warnings if schema.is_about_a_kind(each)]
     warnings += merged_notes(each for tally in tallies for each in tally.warnings)
     return Cells(columns, values, warnings)

@@ -235,11 +235,11 @@ def _unless_useless(
         return Column(name, "ignored", "empty")
     if is_constant and not whole.missing[name]:
         return Column(name, "ignored", "constant")
-    is_counter = column.kind == "number" and len(schema.columns) > 2 and _counts_rows(name, tallies)
+    is_counter = column.kind == "number" and len(schema.columns) > 2 and counts_rows(name, tallies)
     return Column(name, "ignored", "identifier") if is_counter else column
 
 
-def _counts_rows(name: str, tallies: list[Tally]) -> bool:
+def counts_rows(name: str, tallies: list[Tally]) -> bool:
     """1, 2, 3, ..., which rows from all over the files do not show."""
     ends = np.array([each.counters.get(name, (np.nan, np.nan)) for each in tallies if each.rows])
     is_unbroken = (ends[1:, 0] == ends[:-1, 1] + 1).all()

@@ -74,7 +74,7 @@ def fit_streamed(
             model, warnings = fit_design(
                 final, recipe, tuned, design, data.whole, engine.cells, model, is_final=True
             )
-    fitting._check_coefficients(model)
+    fitting.check_coefficients(model)
     return _result(engine, data, model, tuned, held, warnings, holdout.notes)
 
 
@@ -165,7 +165,7 @@ def _result(
 ) -> FitResult:
     schema, whole, sample, options = data.schema, data.whole, data.sample, data.recipe.options
     about_columns = preparing.set_aside_notes(schema.columns)
-    about_columns += preparing._about_hashing(schema.columns, schema.reading.hash_bits)
+    about_columns += preparing.about_hashing(schema.columns, schema.reading.hash_bits)
     counts = [] if model.is_regression else whole.codes[model.target][0, 2:].astype(int).tolist()
     y = whole.numbers.get(model.target)
     streamed = Streamed(

@@ -88,7 +88,7 @@ def parse_table(table: Table, file: str, schema: Schema, division: Division) -> 
     y = values[schema.target]
     is_labelled = ~np.isnan(y) if y.dtype.kind == "f" else y >= 0
     whole = Chunk(values, weight, split_keys(table, schema, is_labelled))
-    for_split, for_sample = _draws(file, table.lines)
+    for_split, for_sample = row_draws(file, table.lines)
     is_held = (for_split if whole.key is None else whole.key) > division.cut
     is_drawn = for_sample < division.sampled
     masks = (~is_held, is_held, is_drawn & ~is_held, is_drawn & is_held)
@@ -110,12 +110,14 @@ def split_keys(table: Table, schema: Schema, is_needed: np.ndarray) -> np.ndarra
     """Each row's group or time, if the held-out rows go by one."""
     if (name := schema.roles.get("group")) is not None:
         keys = group_keys(table.columns[name])
-        roles._require((keys >= 0) | ~is_needed, table, name, "--group needs a value")
+        roles.require_cells((keys >= 0) | ~is_needed, table, name, "--group needs a value")
         return keys
     if schema.time is None or (name := schema.roles.get("time")) is None:
         return None
     keys = read_columns(only(table, [name]), [schema.time], schema.reading).values[name]
-    roles._require(np.isfinite(keys) | ~is_needed, table, name, "--time needs a date or a number")
+    roles.require_cells(
+        np.isfinite(keys) | ~is_needed, table, name, "--time needs a date or a number"
+    )
     return keys
 
 
@@ -125,10 +127,10 @@ def _weighed(table: Table, schema: Schema) -> tuple[Table, np.ndarray | None, li
     if not has_weight(table, name, schema.reading):
         rows, place = count_of(len(table), "row"), table.place(0) if len(table) else ""
         warnings: list[str] = [say("rows.weightless", rows=rows, place=place)] * bool(len(table))
-        return roles._only(table, np.zeros(len(table), bool)), np.empty(0), warnings
+        return roles.only_rows(table, np.zeros(len(table), bool)), np.empty(0), warnings
     kept, weight, warnings = roles.weighed(only(table, [name]), name, schema.reading)
     if len(kept) < len(table):
-        table = roles._only(table, np.isin(table.lines, kept.lines))
+        table = roles.only_rows(table, np.isin(table.lines, kept.lines))
     return table, weight, warnings
 
 
@@ -159,7 +161,7 @@ def _spelled(cells: pl.Series) -> tuple[np.ndarray, pl.DataFrame]:
     return codes.to_numpy(), pl.DataFrame({"spelling": spellings, "rows": counts})
 
 
-def _draws(file: str, lines: np.ndarray) -> np.ndarray:
+def row_draws(file: str, lines: np.ndarray) -> np.ndarray:
     """Two numbers from 0 to 1 for each row, by SplitMix64 of its file's short name and its line.
 
     They do not depend on how the file was cut, or on where it lies.
@@ -177,7 +179,7 @@ def _news(table: Table, schema: Schema) -> Table | None:
         cells = table.columns[name].cast(pl.String)
         differs = cells.ne_missing(known) & ~(is_blank(cells) & (known is None))
         is_new[differs.arg_true()[:_NEW_ROWS].to_numpy()] = True
-    return roles._only(table, is_new) if is_new.any() else None
+    return roles.only_rows(table, is_new) if is_new.any() else None
 
 
 def _counts_up(values: np.ndarray) -> bool:

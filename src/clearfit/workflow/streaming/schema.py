@@ -41,14 +41,14 @@ class Schema:
 
 def find_schema(probe: Table, options: FitOptions, reading: ReadOptions) -> tuple[Schema, Family]:
     roles = find_roles(probe, options)
-    target = preparing._find_target(probe, options, roles)
+    target = preparing.find_target(probe, options, roles)
     kinds = preparing.forced_kinds(probe, target, roles, options)
     if "weight" in roles and has_weight(probe, roles["weight"], reading):
         probe = weighed(probe, roles["weight"], reading)[0]
     recipe = make_recipe(options, is_regression(probe, target, options))
     kind = "number" if recipe.regression else "category"
     if kinds.setdefault(target, kind) != kind:
-        raise preparing._clash(target, "is the target")
+        raise preparing.role_clash(target, "is the target")
     found = infer_columns(probe, reading, kinds, probe.columns.keys() - {target})
     role_of = {name: role for role, name in roles.items()}
     columns = [replace(c, reason=role_of.get(c.name, c.reason)) for c in found.columns]
@@ -63,7 +63,7 @@ def find_schema(probe: Table, options: FitOptions, reading: ReadOptions) -> tupl
         if each.reason in ("constant", "empty")
     }
     time = _time_column(probe, roles["time"], reading) if "time" in roles else None
-    doubts = [each for each in found.warnings if _is_about_a_kind(each)]
+    doubts = [each for each in found.warnings if is_about_a_kind(each)]
     reading = settled(reading, columns)
     schema = Schema(tuple(columns), target, roles, reading, time, frozenset(kinds), watched, doubts)
     return schema, recipe
@@ -119,6 +119,6 @@ def _time_column(probe: Table, name: str, reading: ReadOptions) -> Column:
     return next(column for column in found if column.name == name)
 
 
-def _is_about_a_kind(warning: Any) -> bool:
+def is_about_a_kind(warning: Any) -> bool:
     inner = warning.__getnewargs_ex__()[1]["warning"]
     return inner.__getnewargs_ex__()[0][1] in _OF_KINDS

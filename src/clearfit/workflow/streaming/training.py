@@ -98,7 +98,7 @@ def fit_design(
     if hasattr(estimator, "warm_start"):
         estimator.set_params(warm_start=False)
     if not model.is_regression:
-        model = validation._with_classes(model, estimator.classes_)
+        model = validation.with_classes(model, estimator.classes_)
         estimator.classes_ = np.arange(len(estimator.classes_))
     model = replace(
         model,
