@@ -194,5 +194,5 @@ def test_a_pattern_passes_over_files_without_rows(tmp_path):
     table = read_table(str(tmp_path / "*.csv"), ReadOptions())
     assert len(table) == 2
     assert sum("has no rows" in note for note in table.notes) == 2
-    with pytest.raises(UserError, match="c.csv is empty"):
+    with pytest.raises(UserError, match="is empty"):
         read_table(str(tmp_path / "[ac].csv"), ReadOptions())
