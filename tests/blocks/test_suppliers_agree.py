@@ -185,7 +185,8 @@ def test_a_tall_fit_makes_few_passes_and_leaves_no_file():
     rows, y = draw(1, 400_000, 10)
     with workspace(1e9) as space:
         cuts = range(0, 400_001, 50_000)
-        LogisticRegression().fit(as_files(space, rows, cuts), as_files(space, y, cuts))
+        stored = as_files(space, rows, cuts), as_files(space, y, cuts)
+        LogisticRegression().fit(*stored)
         assert 2 <= space.passes <= 6
         assert any(space.folder.iterdir())
     assert not space.folder.exists()

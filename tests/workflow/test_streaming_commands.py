@@ -135,7 +135,7 @@ def test_an_absent_scheduler_or_extra(run, monkeypatch):
         flags = ("--scheduler", f"tcp://127.0.0.1:{own.getsockname()[1]}")
         assert "No Dask scheduler answers" in fit(run, "t0.csv", *flags, status=2)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        assert "clearfit[dask]" in fit(run, "t0.csv", *flags, status=2)
+        assert "needs Dask: pip install" in fit(run, "t0.csv", *flags, status=2)
 
 
 def test_testing_on_the_training_rows_is_refused(run):

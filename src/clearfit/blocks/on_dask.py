@@ -46,6 +46,8 @@ class DaskParts(Parts):
     @classmethod
     def in_sizes(cls, column: Any, sizes: Sequence[int], name: str) -> Self:
         """Any kind of column, cut into parts of these lengths."""
+        if isinstance(column, da.Array) and column.chunks[:1] == (tuple(sizes),):
+            return cls.of_rows(column).map(np.asarray)
         if dask.is_dask_collection(column):
             source = cls.of_rows(column).map(np.asarray).kept()
             lengths = source.map(len).collect()
@@ -90,6 +92,10 @@ class DaskParts(Parts):
             groups = (level[at : at + FAN_IN] for at in range(0, len(level), FAN_IN))
             level = tuple(dask.delayed(_merged)(merge, *group) for group in groups)
         return _computed(level[0])
+
+    def collect(self) -> list[Any]:
+        """Straight from the workers: a tree would move the same bytes in more rounds."""
+        return copy.deepcopy(list(dask.compute(*self.tasks, optimize_graph=False)))
 
     def fold(self, task: Task, state: Value, *args: Any) -> Value:
         last = self.of([state]).tasks[0]
