@@ -1,4 +1,6 @@
 import _thread
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -20,6 +22,29 @@ def test_ctrl_c_does_not_wait_for_the_call():
         interruptible(call, LONG_WORK)()
     assert not ended.is_set()
     released.set()
+
+
+ABANDONING = """
+import _thread, sys, numpy as np
+from clearfit._runtime.long_calls import LONG_WORK, interruptible
+
+def endless(matrix):
+    matrix @ matrix
+    _thread.interrupt_main()
+    while True:
+        np.linalg.qr(matrix)
+
+try:
+    interruptible(endless, LONG_WORK)(np.random.default_rng(0).random((2000, 2000)))
+except KeyboardInterrupt:
+    print("heard", end="")
+    sys.exit(130)
+"""
+
+
+def test_the_program_ends_while_an_abandoned_call_runs():
+    ended = subprocess.run([sys.executable, "-c", ABANDONING], capture_output=True, timeout=60)
+    assert (ended.returncode, ended.stdout) == (130, b"heard")
 
 
 def test_errors_and_numpy_settings_cross_over():

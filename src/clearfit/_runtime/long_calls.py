@@ -5,8 +5,10 @@ caller waits. That needs the GIL, which NumPy's `linalg` and SciPy's `qr` releas
 wrappers keep it, so three of their routines are called directly here.
 """
 
+import atexit
 import contextvars
 import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -20,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 LONG_WORK = 1e9  # Multiplications. The slowest routines, such as eigh, then take half a second.
 WAKING_SECONDS = 0.1  # On Windows, Ctrl-C does not end a wait.
+THREAD_NAME = "clearfit-long-call"
 
 
 def interruptible(function: Function, work: float) -> Function:
@@ -37,12 +40,22 @@ def interruptible(function: Function, work: float) -> Function:
                 outcome.set_exception(error)
 
         # An executor's thread would keep the program from ending. np.errstate is in the context.
-        threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+        in_context = contextvars.copy_context().run
+        threading.Thread(target=in_context, args=[run], name=THREAD_NAME, daemon=True).start()
         while not outcome.done():
             wait([outcome], WAKING_SECONDS)
         return outcome.result()
 
     return cast(Function, on_a_thread)
+
+
+@atexit.register
+def _exit_past_abandoned_calls() -> None:
+    """OpenBLAS's destructor hangs during a call, so skip it. Python still ends as usual."""
+    if sys.platform == "linux" and any(each.name == THREAD_NAME for each in threading.enumerate()):
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "on_exit"):
+            libc.on_exit(libc._exit, None)  # It is called with the exit status.
 
 
 def upper_cholesky(S: np.ndarray) -> tuple[np.ndarray, int]:
