@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from clearfit.svm.calibration import agreeing
@@ -11,6 +10,8 @@ from clearfit.workflow.rows import Rows
 
 _RANGE = (1e-6, 1e4)  # Of a map's parameter.
 _DIGITS = 3  # More would only record rounding.
+_LOG_TOLERANCE = 0.01
+_GOLDEN = (5**0.5 - 1) / 2
 
 Map = Callable[[np.ndarray, float], np.ndarray]
 
@@ -46,5 +47,23 @@ def calibrate(
         p = through(scores, np.exp(logarithm)).clip(min=np.finfo(float).tiny)
         return -float((targets * np.log(p)).sum())
 
-    best = minimize_scalar(loss, bounds=np.log(_RANGE), options={"xatol": 0.01})
-    return float(f"{np.exp(best.x):.{_DIGITS}g}"), float(best.fun)
+    least, logarithm = _golden_section(loss, *np.log(_RANGE))
+    return float(f"{np.exp(logarithm):.{_DIGITS}g}"), least
+
+
+def _golden_section(loss: Callable[[float], float], low: float, high: float) -> tuple[float, float]:
+    """The least value of a function that has one dip, and where it is."""
+
+    def probe(start: float, end: float) -> tuple[float, float]:
+        at = start + _GOLDEN * (end - start)
+        return loss(at), at
+
+    left, right = probe(high, low), probe(low, high)
+    while high - low > _LOG_TOLERANCE:
+        if left <= right:
+            high, right = right[1], left
+            left = probe(high, low)
+        else:
+            low, left = left[1], right
+            right = probe(low, high)
+    return min(left, right)
