@@ -310,3 +310,19 @@ def test_files_of_one_name_hold_out_different_rows(tmp_path):
     summary = clearfit.fit(str(tmp_path / "*" / "data.parquet"), memory="50KB", C=1).summary
     assert summary["streaming"]["pieces"] == 100
     assert 100 < summary["validation"]["rows"] < 150  # Not the same lines of each file.
+
+
+@pytest.mark.parametrize("solver", ["sgd", "momentum"])
+def test_few_epochs_on_tall_hashed_rows_come_within_a_hundredth(tmp_path, monkeypatch, solver):
+    monkeypatch.setattr("clearfit.workflow.streaming.training.TALL_ROWS", 50_000)
+    rng = np.random.default_rng(0)
+    codes = rng.zipf(1.2, size=(6, 80_000)) % 5000
+    scores = rng.normal(0, 0.5, 5000)[codes].sum(axis=0) + rng.logistic(size=80_000)
+    columns = {f"site{at}_id": each for at, each in enumerate(codes)}
+    pl.DataFrame(columns | {"click": scores > 1}).write_parquet(path := tmp_path / "log.parquet")
+    options = {"memory": "20MB", "hash_bits": 16, "C": 0.1, "report": False}
+    exact, quick = (clearfit.fit(path, solver=each, **options) for each in ("auto", solver))
+    assert quick.summary["streaming"]
+    reached = quick.model.estimator.history_.loss
+    assert len(reached) == 3
+    assert reached[-1] == pytest.approx(exact.model.estimator.history_.loss[-1], rel=0.01)

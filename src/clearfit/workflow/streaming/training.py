@@ -128,9 +128,10 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> float:
 
 def _by_epochs(estimator: Any, arguments: tuple[Any, ...], is_tall: bool, is_final: bool) -> None:
     """Proof of a small gap takes more passes than the epochs, so tall data go by their gains."""
-    estimator.set_params(tol=0, max_iter=1, warm_start=True)
-    for _ in range(MOST_EPOCHS if is_tall else 0):
-        before, after = estimator.fit(*arguments).history_.loss
+    # Only from a run's second epoch is the noise corrected, without which the gains stall early.
+    estimator.set_params(tol=0, max_iter=2 if is_final else 1, warm_start=True)
+    for _ in range(MOST_EPOCHS // 2 if is_tall else 0):
+        before, after = estimator.fit(*arguments).history_.loss[-2:]
         if after == before:  # The epoch was undone. A longer run can lower its rate.
             break
         if not is_final or before - after <= LAST_GAIN * after:
