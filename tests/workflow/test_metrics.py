@@ -68,7 +68,8 @@ def test_metrics_agree_with_scikit_learn(classes):
     assert found.metrics == pytest.approx(expected)
     by_class = [list(each.values()) for each in found.by_class.values()]
     assert np.allclose(
-        np.transpose(by_class), metrics.precision_recall_fscore_support(y, said, **weights)
+        np.transpose(by_class),
+        metrics.precision_recall_fscore_support(y, said, **weights, average=None),
     )
 
 
