@@ -1,4 +1,5 @@
 import _thread
+import signal
 import subprocess
 import sys
 import threading
@@ -10,6 +11,15 @@ from clearfit._runtime import long_calls
 from clearfit._runtime.long_calls import LONG_WORK, interruptible
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A process that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_does_not_wait_for_the_call():
     released, ended = threading.Event(), threading.Event()
 
@@ -42,6 +52,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_the_program_ends_while_an_abandoned_call_runs():
     ended = subprocess.run([sys.executable, "-c", ABANDONING], capture_output=True, timeout=60)
     assert (ended.returncode, ended.stdout) == (130, b"heard")
