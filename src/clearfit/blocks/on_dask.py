@@ -91,17 +91,17 @@ class DaskParts(Parts):
         while len(level) > 1:
             groups = (level[at : at + FAN_IN] for at in range(0, len(level), FAN_IN))
             level = tuple(dask.delayed(_merged)(merge, *group) for group in groups)
-        return _computed(level[0])
+        return _computed(level)[0]
 
     def collect(self) -> list[Any]:
         """Straight from the workers: a tree would move the same bytes in more rounds."""
-        return copy.deepcopy(list(dask.compute(*self.tasks, optimize_graph=False)))
+        return _computed(self.tasks)
 
     def fold(self, task: Task, state: Value, *args: Any) -> Value:
         last = self.of([state]).tasks[0]
         for each in self._calls(task, args):
             last = dask.delayed(_fold)(last, *each)
-        return _computed(last)
+        return _computed([last])[0]
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), FAN_IN):
@@ -155,9 +155,9 @@ def _client() -> Any:
     return owner if hasattr(owner, "as_current") else None
 
 
-def _computed(task: Any) -> Any:
+def _computed(tasks: Sequence[Any]) -> list[Any]:
     """Arrays that crossed the network are read-only, which kernels would compile for afresh."""
-    return copy.deepcopy(task.compute(optimize_graph=False))
+    return copy.deepcopy(list(dask.compute(*tasks, optimize_graph=False)))
 
 
 def _apply(call: _Sealed, first: Any, *own: Any, last: tuple[Any, ...] = ()) -> Any:
