@@ -40,6 +40,16 @@ def test_totals_are_skipped(read, save, count, label, blocks):
     assert "totals" in table.notes[0]
 
 
+@pytest.mark.parametrize("label", ["小 计", "All", None])
+def test_subtotals_far_from_both_ends_are_skipped(read, label):
+    rows = body(5000)
+    first, second, rest = rows[:2503], rows[2503:2520], rows[2520:]
+    written = [["x", "c", "y"], *first, total(first, label), *second, total(second, label), *rest]
+    table = read(as_csv(written))
+    assert table.columns["y"].cast(float).to_list() == [row[2] for row in rows]
+    assert "line 2505" in table.notes[0]
+
+
 @pytest.mark.parametrize("top", [2, 4, 30])
 def test_honest_rows_stay(read, top):
     rng = np.random.default_rng(top)

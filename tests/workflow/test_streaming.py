@@ -288,9 +288,7 @@ def test_a_footer_is_dropped_wherever_the_cuts_fall(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["", "Company total"])
-@pytest.mark.parametrize("runs", [100_000, 200])
-def test_a_grand_total_is_dropped_as_in_memory(tmp_path, monkeypatch, label, runs):
-    monkeypatch.setattr("clearfit.tables.totals._RUNS", runs)
+def test_a_grand_total_is_dropped_as_in_memory(tmp_path, label):
     values = np.random.default_rng(0).uniform(1, 90, size=(6000, 2)).round(2)
     body = "region,a,b\n" + "".join(f"r{at % 3},{a},{b}\n" for at, (a, b) in enumerate(values))
     a, b = values.sum(axis=0)
@@ -301,6 +299,40 @@ def test_a_grand_total_is_dropped_as_in_memory(tmp_path, monkeypatch, label, run
         assert len(tables) > 5
         assert sum(map(len, tables)) == len(read_table(str(path), ReadOptions())) == rows
         assert ("line 6002" in " ".join(tables[-1].notes)) == (factor == 1)
+
+
+@pytest.mark.parametrize(
+    ("label", "flags"), [("Subtotal", {}), ("All", {}), (None, {"group": "g"})]
+)
+def test_subtotals_far_from_both_ends_are_dropped(tmp_path, label, flags):
+    frame = plain(12_000).select(pl.format("g{}", pl.row_index() % 40).alias("g"), "a", "y")
+    blocks = [frame[:2503], frame[2503:2600], frame[2600:3300]]
+    sums = [each.select(pl.lit(label, pl.String).alias("g"), pl.sum("a", "y")) for each in blocks]
+    rows = [each for pair in zip(blocks, sums, strict=True) for each in pair]
+    pl.concat([*rows, frame[3300:]]).write_csv(path := tmp_path / "t.csv")
+    frame.write_csv(clean := tmp_path / "clean.csv")
+    streamed = clearfit.fit(path, memory="900KB", C=1, **flags)
+    assert_same_model(streamed, clearfit.fit(clean, C=1, **flags))
+    assert streamed.summary["streaming"]["passes_by_stage"]["finding totals"] == 1
+
+
+def test_a_file_of_one_row_may_have_a_stray_word(tmp_path):
+    plain().write_csv(tmp_path / "0.csv")
+    (tmp_path / "1.csv").write_text("a,b,y\noops,1,0\n", "utf-8")
+    files = str(tmp_path / "*.csv")
+    streamed, held = (clearfit.fit(files, memory=m, C=1) for m in ("100KB", "1GB"))
+    assert_same_model(streamed, held)
+    assert any("'oops'" in each and "1.csv" in each for each in streamed.summary["warnings"])
+
+
+@pytest.mark.parametrize(("last", "classes"), [(1.0, ["0.0", "1.0"]), (None, ["0", "1"])])
+def test_labels_are_spelled_alike_however_each_file_stores_them(tmp_path, last, classes):
+    plain().write_parquet(tmp_path / "0.parquet")
+    plain(9).with_columns(y=pl.lit(last, pl.Float32)).write_parquet(tmp_path / "1.parquet")
+    files = str(tmp_path / "*.parquet")
+    streamed, held = (clearfit.fit(files, memory=m, C=1) for m in ("100KB", "1GB"))
+    assert_same_model(streamed, held)
+    assert list(streamed.summary["class_counts"]) == classes
 
 
 def test_files_of_one_name_hold_out_different_rows(tmp_path):

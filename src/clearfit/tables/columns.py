@@ -13,7 +13,7 @@ from clearfit.tables.dates import has_short_year, parse_dates, parse_serials
 from clearfit.tables.hashing import hash_cells
 from clearfit.tables.labels import encode_labels
 from clearfit.tables.notes import say
-from clearfit.tables.numbers import BOUND, is_blank, parse_numbers, plain_numbers, units_of
+from clearfit.tables.numbers import BOUND, is_blank, plain_numbers, units_of
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.percents import factor_of_bare, factor_of_signed, typical_size
 from clearfit.tables.table import Table
@@ -81,7 +81,7 @@ def _read_as(stored: Column, conventions: Conventions) -> Reading:
         return Reading(stored, codes)
     reading = (read_numbers if stored.kind == "number" else read_dates)(stored, conventions)
     unread = unread_cells(cells, reading.values)
-    if unread.any() and unread.sum() > np.isfinite(reading.values).sum():
+    if unread.any() and not table.is_piece and unread.sum() > np.isfinite(reading.values).sum():
         raise UserError(
             f"{table.name}, column {quoted(stored.name)}: the model needs a {stored.kind}, but "
             f"found {table.cite(stored.name, unread)}. Correct the cell, or leave it blank."
@@ -106,7 +106,7 @@ def read_numbers(column: Column, conventions: Conventions) -> Reading:
     if plain and (decimal == "point" or not plain.has_point):
         reading, units = Reading(column, plain.values), []
     else:
-        values = parse_numbers(cells, decimal)
+        values = conventions.table.numbers(column.name, decimal)
         units = _units(cells, values)
         reading = _reading(column, values, conventions.table)
         if cells.dtype == pl.String:

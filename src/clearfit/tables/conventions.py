@@ -36,7 +36,7 @@ class Conventions:
     @cached_property
     def plain(self) -> dict[str, Plain]:
         """The columns of text that need no more than a cast."""
-        return plain_columns(self.table.columns)
+        return plain_columns(self.table.columns, self.table.parsed)
 
     @cached_property
     def _votes(self) -> dict[str, DecimalVotes]:

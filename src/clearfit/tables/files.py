@@ -17,6 +17,7 @@ from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_
 from clearfit.tables.formats.typed import typed_column
 from clearfit.tables.limits import check_cells
 from clearfit.tables.notes import about_file, say
+from clearfit.tables.numbers import Parsed
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.respelling import spelled_alike
 from clearfit.tables.table import Table, match_names
@@ -89,13 +90,16 @@ def stack_tables(source: str, tables: list[Table], options: ReadOptions) -> Tabl
     first = tables[0]
     tables = [replace(table, columns=columns_like(first, table)) for table in tables]
     tables = spelled_alike(tables, options)
+    columns = {
+        name: _joined([table.columns[name] for table in tables], options.decimal)
+        for name in first.columns
+    }
+    parsed = {name: _joined_numbers(tables, name, cells) for name, cells in columns.items()}
     return replace(
         first,
         name=source,
-        columns={
-            name: _joined([table.columns[name] for table in tables], options.decimal)
-            for name in first.columns
-        },
+        columns=columns,
+        parsed={name: each for name, each in parsed.items() if each},
         lines=np.concatenate([table.lines for table in tables]),
         parts=tuple((table.name, len(table)) for table in tables),
         notes=tuple(note for table in tables for note in table.notes),
@@ -126,6 +130,15 @@ def _joined(pieces: list[pl.Series], decimal: str | None) -> pl.Series:
     cells = pl.concat([piece.cast(pl.String) for piece in pieces])
     is_number = np.repeat([piece.dtype.is_numeric() for piece in pieces], list(map(len, pieces)))
     return typed_column(cells, pl.Series(is_number), decimal)
+
+
+def _joined_numbers(tables: list[Table], name: str, cells: pl.Series) -> Parsed | None:
+    """If every part has parsed the column, and in the same way."""
+    found = [table.parsed[name] for table in tables if name in table.parsed]
+    values = [each.values for each in found if each.values is not None]
+    if len(values) < len(tables) or len({each.decimal for each in found}) > 1:
+        return None
+    return Parsed(cells, pl.concat(values), found[0].decimal)
 
 
 def columns_like(first: Table, table: Table) -> dict[str, pl.Series]:

@@ -41,6 +41,14 @@ def plain_numbers(cells: pl.Series) -> pl.Series:
     return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
 
 
+class Parsed(NamedTuple):
+    """A column of text with its numbers, so that they are read only once."""
+
+    cells: pl.Series
+    values: pl.Series | None  # None if most cells are not numbers.
+    decimal: str  # The mark that `parse_numbers` was given. Empty for a mere cast.
+
+
 class Plain(NamedTuple):
     """A column whose every cell is blank, or a number as a program would write it."""
 
@@ -49,20 +57,22 @@ class Plain(NamedTuple):
     is_padded: bool  # Whether a cell has leading zeros.
 
 
-def plain_columns(columns: dict[str, pl.Series]) -> dict[str, Plain]:
+def plain_columns(columns: dict[str, pl.Series], parsed: dict[str, Parsed]) -> dict[str, Plain]:
     """Find and read such columns in a few queries, so that Polars works on many at once."""
-    names = [name for name, cells in columns.items() if cells.dtype == pl.String]
+    casts = {name: each.values for name, each in parsed.items() if not each.decimal}
+    names = [n for n, cells in columns.items() if cells.dtype == pl.String and n not in casts]
     frame = pl.DataFrame({str(at): columns[name] for at, name in enumerate(names)})
     # Words show in the first rows, which spares reading the rest of their columns.
     head = frame.head(100)
     pairs = zip(head, head.cast(pl.Float64, strict=False), strict=True)
     frame = frame.select(text.name for text, cast in pairs if text.count() == cast.count())
-    plain = {}
-    for cells, numbers in zip(frame, frame.cast(pl.Float64, strict=False), strict=True):
-        values = numbers.to_numpy()
-        if np.count_nonzero(np.abs(values) < _LARGEST) == cells.count():
-            plain[names[int(cells.name)]] = _describe(cells, values)
-    return plain
+    casts |= {names[int(each.name)]: each for each in frame.cast(pl.Float64, strict=False)}
+    numbers = {name: each.to_numpy() for name, each in casts.items() if each is not None}
+    return {
+        name: _describe(columns[name], values)
+        for name, values in numbers.items()
+        if np.count_nonzero(np.abs(values) < _LARGEST) == columns[name].count()
+    }
 
 
 def _describe(cells: pl.Series, values: np.ndarray) -> Plain:

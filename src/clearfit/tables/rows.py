@@ -4,7 +4,9 @@ Every row that is not taken as data is noted.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -14,8 +16,9 @@ from clearfit._text import count_of
 from clearfit.errors import NoRowsError, quoted
 from clearfit.tables.layout import HEAD_ROWS, Layout, is_value
 from clearfit.tables.notes import about_file, say, tally
+from clearfit.tables.numbers import Parsed
 from clearfit.tables.table import Table, header_names
-from clearfit.tables.totals import LABEL, find_totals
+from clearfit.tables.totals import LABEL, find_totals, parse_leading
 
 _TOTAL = re.compile(rf"(?:{LABEL})[:：]?", re.IGNORECASE)
 _CAPTION = re.compile(r":( |$)|：")
@@ -31,6 +34,10 @@ class Rows:
     widths: np.ndarray  # Cells written on the line.
     overflows: np.ndarray  # Whether the line holds anything beyond the table's width.
     unit: str = "line"  # What a user calls one: "line" or "row".
+
+    @cached_property
+    def parsed(self) -> list[Parsed]:
+        return parse_leading(self.cells)
 
     def place(self, at: int | np.intp) -> str:
         return say(f"place.{self.unit}", number=self.lines[at])
@@ -59,19 +66,29 @@ def tabulate(name: str, rows: Rows, layout: Layout, skip: int) -> tuple[Table, R
     if not len(rows.lines):
         raise NoRowsError(f"{name} has no data rows. If its first row is data, give --no-header.")
     used = rows.used(layout)
-    names = header_names(layout.header[at] if layout.header else "" for at in used)
-    columns = [rows.cells.to_series(at).alias("") for at in used]
     if gaps := used[-1] + 1 - len(used):
         notes.append(say("layout.empty_columns", columns=tally(gaps, "empty_column")))
-    table = Table(
+    return table_of(name, rows, layout, used, notes), rows
+
+
+def table_of(name: str, rows: Rows, layout: Layout, used: Sequence[int], notes: list[str]) -> Table:
+    """These rows' columns at the `used` positions."""
+    names = header_names(layout.header[at] if layout.header else "" for at in used)
+    columns = {n: rows.cells.to_series(at).alias("") for n, at in zip(names, used, strict=True)}
+    parsed = {
+        n: rows.parsed[at]._replace(cells=columns[n])
+        for n, at in zip(names, used, strict=True)
+        if at < len(rows.parsed)
+    }
+    return Table(
         name,
-        dict(zip(names, columns, strict=True)),
+        columns,
         rows.lines,
         has_header=layout.header is not None,
         blank_tail=layout.width - 1 - used[-1],
         notes=about_file(name, *notes),
+        parsed=parsed,
     )
-    return table, rows
 
 
 def top_notes(layout: Layout, skip: int, unit: str) -> list[str]:
@@ -127,7 +144,7 @@ def drop_footer(rows: Rows, layout: Layout) -> tuple[Rows, list[str]]:
 
 
 def _drop_totals(rows: Rows, _: Layout) -> tuple[Rows, list[str]]:
-    return without_totals(rows, find_totals(rows.cells)) if len(rows.lines) else (rows, [])
+    return without_totals(rows, find_totals(rows.parsed, rows.lines))
 
 
 def without_totals(rows: Rows, totals: np.ndarray) -> tuple[Rows, list[str]]:

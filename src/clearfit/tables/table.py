@@ -4,13 +4,14 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError, listed, quoted
 from clearfit.tables.notes import say
+from clearfit.tables.numbers import Parsed, parse_numbers
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,23 @@ class Table:
     file_type: str = ""  # As in `ReadOptions`. Empty for a frame.
     sheet: str = ""
     nominal: frozenset[str] = frozenset()  # Columns that the file declares to be categories.
+    is_piece: bool = False  # Of a streamed table, which a few of its rows cannot speak for.
+    parsed: dict[str, Parsed] = field(default_factory=dict, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # A copy with other cells must not keep the numbers of these.
+        valid = {k: each for k, each in self.parsed.items() if each.cells is self.columns.get(k)}
+        object.__setattr__(self, "parsed", valid)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def numbers(self, name: str, decimal: str) -> pl.Series:
+        """A column's cells, read with this decimal mark."""
+        known = self.parsed.get(name)
+        if known and known.decimal == decimal and known.values is not None:
+            return known.values
+        return parse_numbers(self.columns[name], decimal)
 
     def place(self, row: int) -> str:
         """Say where a row is, as a user would look for it."""

@@ -2,97 +2,172 @@
 
 "Total" can be an honest category and 1 + 1 an honest 2, so the less a row says that it is a
 total, the more its numbers have to show it.
+
+A long table is first judged by its outline, in which only the rows that could be its first total
+stand alone. The runs of rows between them are added up, which is one quick pass over each column.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from clearfit.tables.conventions import sample_of
-from clearfit.tables.numbers import decimal_votes, parse_numbers
+from clearfit.tables.numbers import Parsed, decimal_votes, parse_numbers
 
-# Matched without case or spaces.
-LABEL = r"(?:grand|sub-?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt|[合总總小共][计計]"
-_LABELLED = rf"(?i)^(?:{LABEL})|(?:{LABEL})[:：]?$"  # Also "East total".
-# A long or wide table is judged by this much of it, unless that shows a total.
-_HEAD, _FOOT, _COLUMNS = 1000, 3, 40
+# Matched without case. Spaces may come between any two letters, as in 合 计.
+_WORDS = (
+    "total totals grandtotal grandtotals subtotal subtotals sub-total sub-totals "
+    "sum summe zwischensumme gesamtsumme gesamt"
+)
+LABEL = "|".join([*map(r"\s*".join, _WORDS.split()), r"[合总總小共]\s*[计計]"])
+_LABELLED = (rf"(?i)^(?:{LABEL})", rf"(?i)(?:{LABEL})\s*[:：]?$")  # Also "East total".
+_COLUMNS = 40  # Of a wider table, the others play no part.
+# An outline keeps the head, the foot, and this many rows each with a label and with a gap.
+_HEAD, _FOOT, _SUSPECTS = 1000, 3, 200
 _ROUNDING = 1e-3  # Relative. A total is often rounded, or adds unrounded numbers.
 # Without a label, fewer terms or a smaller whole sum could agree by chance.
 _LEAST_TERMS, _LEAST_SUM = 5, 20
-_RUNS = 100_000  # Sums that stand for the rows of a table in pieces.
+_LARGEST = 1e100  # Sums of larger numbers may overflow.
 
 
-def find_totals(cells: pl.DataFrame) -> np.ndarray:
+class Runs(NamedTuple):
+    """Consecutive runs of rows, of which any may be a single row."""
+
+    lines: np.ndarray  # Of a single row, or else -1.
+    labelled: np.ndarray
+    gaps: np.ndarray  # Whether a single row has a blank among its words.
+    sums: np.ndarray  # For each run and column, as are the next two.
+    largest: np.ndarray
+    terms: np.ndarray  # How many numbers are not zero.
+
+    def take(self, where: np.ndarray) -> "Runs":
+        return Runs(*(each[where] for each in self))
+
+    def merged(self, alone: np.ndarray) -> "Runs":
+        """With all runs joined to their neighbours, but for those at these positions."""
+        starts, marks = _cut(alone, self.lines, self.labelled, self.gaps)
+        return Runs(*marks, *_added(starts, self.sums, self.largest, self.terms))
+
+
+def parse_leading(cells: pl.DataFrame) -> list[Parsed]:
+    """The columns that are searched for totals, each with its numbers if it is mostly numbers."""
+    cells = cells[:, :_COLUMNS]
+    return list(map(_parsed, cells, cells.cast(pl.Float64, strict=False)))
+
+
+def _parsed(cells: pl.Series, cast: pl.Series) -> Parsed:
+    if cast.count() == cells.count():
+        return Parsed(cells, cast, "")
+    sample, decimal = sample_of(cells), None
+    if 2 * sample.str.contains(r"^\P{L}*\d\P{L}*$|\d\s*元$").sum() > len(sample):
+        decimal = decimal_votes(sample).winner or "point"
+    # Dates pass for numbers so far, and a sample shows that sooner than a long column.
+    if decimal and (len(cells) <= _HEAD or parse_numbers(sample, decimal).count()):
+        cast = parse_numbers(cells, decimal)
+    return Parsed(cells, cast if 2 * cast.count() > cells.count() else None, decimal or "")
+
+
+def find_totals(columns: list[Parsed], lines: np.ndarray) -> np.ndarray:
     """Which rows are totals or subtotals."""
-    if not may_hold_totals(cells):
-        return np.zeros(cells.height, dtype=bool)
-    return _totals(*_read(cells))
+    if len(lines) > _HEAD and not _totals(outline_of(columns, lines)).any():
+        return np.zeros(len(lines), dtype=bool)
+    return _totals(rows_of(columns, lines))
 
 
-def may_hold_totals(cells: pl.DataFrame) -> bool:
-    """A quick look at the head, the foot and some rows between."""
-    if cells.height <= _HEAD + _FOOT:
-        return True
-    cells = cells[:, :_COLUMNS]
-    spread = cells[np.arange(_HEAD, cells.height - _FOOT, cells.height // 250)]
-    numbers, labelled, gaps = _read(pl.concat([cells.head(_HEAD), spread, cells.tail(_FOOT)]))
-    sizes = np.abs(np.nan_to_num(numbers))
-    stands_out = (sizes[-_FOOT:] > 2 * np.sort(sizes[:-_FOOT], axis=0)[-2]).any()
-    is_new = labelled[_HEAD:].any() and not labelled[:_HEAD].any()
-    return bool(
-        stands_out or is_new or _totals(numbers[:_HEAD], labelled[:_HEAD], gaps[:_HEAD]).any()
-    )
+def totals_so_far(pieces: Iterable[Runs]) -> Iterator[np.ndarray]:
+    """After each piece of a table that does not fit in memory, the lines of all its totals."""
+    above: list[Runs] = []
+    for piece in (each for each in pieces if len(each.lines)):
+        runs = Runs(*map(np.concatenate, zip(*above, piece, strict=True)))
+        found = _totals(runs)
+        yield runs.lines[found]
+        above = [runs.merged(np.r_[np.flatnonzero(found), np.flatnonzero(runs.labelled)[:_HEAD]])]
 
 
-def lines_of_totals(pieces: Iterable[tuple[pl.DataFrame, np.ndarray]], count: int) -> np.ndarray:
-    """The same for `count` pieces, each with its lines, that do not fit in memory together."""
-    runs = max(_RUNS // count, _LEAST_TERMS)
-    condensed = (_condensed(cells, lines, runs) for cells, lines in pieces if len(lines))
-    lines, *rows = map(np.concatenate, zip(*condensed, strict=True))
-    return np.asarray(lines[_totals(*rows) & (lines >= 0)])
+def rows_of(columns: list[Parsed], lines: np.ndarray) -> Runs:
+    """Every row as a run of its own."""
+    numbers = np.zeros((len(lines), len(columns)), order="F")
+    for at, values, _ in _numbers(columns):
+        numbers[:, at] = values
+    return Runs(lines, *_marks(columns, len(lines)), numbers, np.abs(numbers), numbers != 0)
 
 
-def _condensed(cells: pl.DataFrame, lines: np.ndarray, runs: int) -> tuple[np.ndarray, ...]:
-    """Rows that may be totals stay alone. Runs of the others become sums, with line -1."""
-    numbers, labelled, gaps = _read(cells)
-    terms, height = np.nan_to_num(numbers), len(lines)
-    alone = np.concatenate(
-        [np.flatnonzero(labelled)[:runs], np.abs(terms).argmax(axis=0), np.arange(height)[-_FOOT:]]
-    )
-    edges = np.unique(np.r_[0 : height : height // runs + 1, alone, alone + 1, height])
+def outline_of(columns: list[Parsed], lines: np.ndarray) -> Runs:
+    """Few runs, which hold a total if the rows do."""
+    if (height := len(lines)) <= _HEAD + _FOOT:
+        return rows_of(columns, lines)
+    labelled, gaps = _marks(columns, height)
+    alone = [np.r_[:_HEAD, height - _FOOT : height]]
+    alone += [_HEAD + np.flatnonzero(each[_HEAD:])[:_SUSPECTS] for each in (labelled, gaps)]
+    alone += [_standing_out(sizes) for _, _, sizes in _numbers(columns)]
+    starts, marks = _cut(np.concatenate(alone), lines, labelled, gaps)
+    added = np.zeros((3, len(starts), len(columns)))
+    for at, values, sizes in _numbers(columns):
+        added[:, :, at] = _added(starts, values, sizes, sizes > 0)
+    return Runs(*marks, *added)
+
+
+def ends_unusually(columns: list[Parsed], height: int) -> bool:
+    """Whether the last rows have the first label, or a number far above those before them."""
+    labelled = _marks(columns, height)[0]
+    stand_out = (s[-_FOOT:].max() > 2 * s[:-_FOOT].max(initial=0) for _, _, s in _numbers(columns))
+    return any(stand_out) or bool(labelled[-_FOOT:].any() and not labelled[:-_FOOT].any())
+
+
+def _numbers(columns: list[Parsed]) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each column of numbers: its position, its values with 0 for none, and their sizes."""
+    for at, column in enumerate(columns):
+        if column.values is not None:
+            sizes = np.abs(values := column.values.to_numpy())
+            if not sizes.max(initial=0) < _LARGEST:  # NaN fails too.
+                sizes = np.abs(values := np.where(sizes < _LARGEST, values, 0))
+            yield at, values, sizes
+
+
+def _marks(columns: list[Parsed], height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with a label, and those with a blank among the words."""
+    labelled, gaps = np.zeros((2, height), dtype=bool)
+    for cells, values, _ in columns:
+        if values is None and cells.has_nulls():
+            gaps |= cells.is_null().to_numpy()
+        if values is None or values.count() < cells.count():
+            for pattern in _LABELLED:
+                labelled |= cells.str.contains(pattern).fill_null(False).to_numpy()
+    return labelled, gaps
+
+
+def _standing_out(sizes: np.ndarray) -> np.ndarray:
+    """The rows that are over twice as large as any above them, and perhaps a few more."""
+    over = np.flatnonzero(sizes > 2 * sizes[:_HEAD].max())
+    return over[sizes[over] > 2 * np.maximum.accumulate(np.r_[0, sizes[over]])[:-1]]
+
+
+def _cut(
+    alone: np.ndarray, lines: np.ndarray, labelled: np.ndarray, gaps: np.ndarray
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Where the runs start if these rows stand alone, and the runs' lines, labels and gaps."""
+    edges = np.unique(np.r_[0, alone, alone + 1, len(lines)])
     starts, is_row = edges[:-1], np.diff(edges) == 1
-    sums = np.where(is_row[:, None], numbers[starts], np.add.reduceat(terms, starts))
     own = np.where(is_row, lines[starts].astype(np.int64), -1)
-    return own, sums, labelled[starts] & is_row, gaps[starts] & is_row
+    return starts, (own, labelled[starts] & is_row, gaps[starts] & is_row)
 
 
-def _read(cells: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The numbers, the rows with a label, and those with a blank among the words."""
-    cells = cells[:, :_COLUMNS]
-    numbers = np.full(cells.shape, np.nan, order="F")
-    labelled, gaps = np.zeros((2, cells.height), dtype=bool)
-    for at, values in enumerate(cells.cast(pl.Float64, strict=False)):
-        column = cells.to_series(at)
-        if values.count() < column.count():
-            words = column.str.replace_all(r"\s", "")
-            labelled |= words.str.contains(_LABELLED).fill_null(False).to_numpy()
-            if 2 * column.str.contains(r"^\P{L}*\d\P{L}*$|\d\s*元$").sum() > column.count():
-                values = parse_numbers(column, decimal_votes(sample_of(column)).winner or "point")
-        if 2 * values.count() > column.count():
-            numbers[:, at] = values.to_numpy()
-        elif column.count():
-            gaps |= column.is_null().to_numpy()
-    return np.where(np.abs(numbers) < 1e100, numbers, np.nan), labelled, gaps
+def _added(
+    starts: np.ndarray, sums: np.ndarray, largest: np.ndarray, terms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    add = np.add.reduceat
+    return add(sums, starts), np.maximum.reduceat(largest, starts), add(terms, starts)
 
 
-def _totals(numbers: np.ndarray, labelled: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    found = _labelled_totals(numbers, labelled)
+def _totals(runs: Runs) -> np.ndarray:
+    found = _labelled_totals(runs.sums, runs.labelled)
     kept = np.flatnonzero(~found)
     start, span = 0, _HEAD
     while start < len(kept):  # Each subtotal starts a new sum.
         block = kept[start : start + span]
-        if (sums := _unlabelled_totals(numbers[block], gaps[block])).any():
+        if (sums := _unlabelled_totals(runs.take(block))).any():
             found[block[sums.argmax()]] = True
             start, span = start + int(sums.argmax()) + 1, 32
         elif start + span < len(kept):
@@ -100,7 +175,7 @@ def _totals(numbers: np.ndarray, labelled: np.ndarray, gaps: np.ndarray) -> np.n
         else:
             break
     if start:  # A grand total adds the rows of every block.
-        found[~found] = _unlabelled_totals(numbers[~found], gaps[~found])
+        found[~found] = _unlabelled_totals(runs.take(~found))
     return found
 
 
@@ -108,24 +183,23 @@ def _labelled_totals(numbers: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """The labelled rows, if most add up the rows since the last label, or all the rows so far."""
     if not labelled.any():
         return labelled.copy()
-    so_far = np.nancumsum(np.where(labelled[:, None], 0, numbers), axis=0)[labelled]
+    so_far = np.where(labelled[:, None], 0, numbers).cumsum(axis=0)[labelled]
     rows = numbers[labelled]
     agrees = _agree(rows, so_far) | _agree(rows, np.diff(so_far, axis=0, prepend=0))
     adds_up = _mostly(agrees, rows) & (agrees & (rows != 0) & (rows != 1)).any(axis=1)
     return labelled & (2 * adds_up.sum() > len(rows))
 
 
-def _unlabelled_totals(numbers: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def _unlabelled_totals(runs: Runs) -> np.ndarray:
     """The rows that add up all those above them, beyond what chance would give."""
-    terms = np.nan_to_num(numbers[:-1])
-    rows = numbers[1:]
-    agrees = _agree(rows, terms.cumsum(axis=0))
+    rows = runs.sums[1:]
+    agrees = _agree(rows, runs.sums[:-1].cumsum(axis=0)) & (runs.lines[1:, None] >= 0)
     telling = agrees & ((np.abs(rows) >= _LEAST_SUM) | (rows != np.rint(rows)))
     if not telling.any():
-        return np.zeros(len(numbers), dtype=bool)
-    count, largest = (terms != 0).cumsum(axis=0), np.maximum.accumulate(np.abs(terms), axis=0)
+        return np.zeros(len(runs.lines), dtype=bool)
+    count, largest = runs.terms[:-1].cumsum(axis=0), np.maximum.accumulate(runs.largest[:-1])
     clear = (telling & (count >= _LEAST_TERMS) & (np.abs(rows) > 2 * largest)).any(axis=1)
-    likely = gaps[1:] & ((telling & (count >= 2)).sum(axis=1) >= 2)
+    likely = runs.gaps[1:] & ((telling & (count >= 2)).sum(axis=1) >= 2)
     return np.append(False, (clear | likely) & _mostly(agrees, rows))
 
 
@@ -136,5 +210,5 @@ def _agree(rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
 
 def _mostly(agrees: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """A total may hold a mean or a rate beside its sums. Zeros say nothing."""
-    filled = np.nan_to_num(rows) != 0
+    filled = rows != 0
     return np.asarray(2 * (agrees & filled).sum(axis=1) >= filled.sum(axis=1))

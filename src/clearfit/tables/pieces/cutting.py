@@ -21,7 +21,7 @@ from clearfit.tables.file_types import binary_type, text_type
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.pieces import plain
 from clearfit.tables.pieces.delimited import cut_delimited
-from clearfit.tables.pieces.piece import Piece, cut_parquet, parquet_shape
+from clearfit.tables.pieces.piece import ParquetPiece, Piece, cut_parquet, parquet_shape
 from clearfit.tables.pieces.sparse import SvmlightPiece, cut_svmlight
 from clearfit.tables.table import Table
 
@@ -38,19 +38,19 @@ class Reader:
 
     like: Table  # Of the first file, and without rows.
     names_files: bool
-    folder: str  # That all the files are in or under.
-
-    def short_name(self, piece: Piece) -> str:
-        """Enough of its file's path to tell it from the others."""
-        return Path(piece.name).relative_to(self.folder).as_posix()
+    floats: frozenset[str]  # Columns of numbers that not all files store as the same floats.
 
     def __call__(self, piece: Piece) -> Table:
-        table = piece.read()
+        return self.as_part(piece.read())
+
+    def as_part(self, table: Table) -> Table:
         parts = ((table.name, len(table)),) * self.names_files
         found = files.columns_like(self.like, table)
-        return replace(
-            table, columns={name: found[name] for name in self.like.columns}, parts=parts
-        )
+        columns = {name: found[name] for name in self.like.columns}
+        for name in self.floats:
+            if columns[name].dtype != pl.Float64:  # Through text, as files are joined in memory.
+                columns[name] = columns[name].cast(pl.String).cast(pl.Float64)
+        return replace(table, columns=columns, parts=parts, is_piece=True)
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,16 @@ class Source:
     pieces: list[Piece]
     reader: Reader
     empty: list[str]  # The files without rows.
+    folder: str  # That all the files are in or under.
 
     @property
     def most_rows(self) -> int:
         return sum(piece.lines for piece in self.pieces)
+
+    @property
+    def short_names(self) -> list[str]:
+        """For each piece, enough of its file's path to tell it from the other files."""
+        return [Path(each.name).relative_to(self.folder).as_posix() for each in self.pieces]
 
     def probe(self, home: Parts, options: ReadOptions, more: Collection[Table] = ()) -> Table:
         """Rows from evenly spaced places, the first and the last piece among them, and `more`."""
@@ -83,7 +89,9 @@ class Source:
         columns = {name: cells.rechunk() for name, cells in whole.columns.items()}
         parts = whole.parts * self.reader.names_files
         encoding = self.reader.like.encoding
-        return replace(whole, columns=columns, parts=parts, notes=(), encoding=encoding)
+        return replace(
+            whole, columns=columns, parts=parts, notes=(), encoding=encoding, is_piece=False
+        )
 
 
 def cuttable_type(path: Path, options: ReadOptions) -> str | None:
@@ -134,7 +142,26 @@ def cut(
     )
     empty = [title for (_, title), each in zip(found, cuts, strict=True) if not each]
     folder = os.path.commonpath([Path(title).parent for _, title in found])
-    return Source(name, pieces, Reader(like, len(found) > 1, folder), empty)
+    floats = _mixed_floats(pieces, like, home)
+    return Source(name, pieces, Reader(like, len(found) > 1, floats), empty, folder)
+
+
+def _mixed_floats(pieces: list[Piece], like: Table, home: Parts) -> frozenset[str]:
+    """Joined in memory, such columns are all floats, and a label 1 among them is spelled 1.0."""
+    firsts = [each for each in pieces if each.first == 1]
+    if len(firsts) < 2 or not all(isinstance(each, ParquetPiece) for each in pieces):
+        return frozenset()
+    reader = Reader(like, False, frozenset())
+    tops = {each.name: each.columns for each in home.of(firsts).map(_opening, 1, reader).collect()}
+
+    def is_mixed(name: str) -> bool:
+        types = {columns[name].dtype for columns in tops.values()}
+        if len(types) == 1 or not all(each.is_numeric() for each in types):
+            return False
+        of_floats = (each for each in pieces if tops[each.name][name].dtype.is_float())
+        return any(reader(each).columns[name].count() for each in of_floats)
+
+    return frozenset(filter(is_mixed, like.columns))
 
 
 def _made_plain(

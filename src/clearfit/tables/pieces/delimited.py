@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,13 +17,19 @@ from clearfit.tables import rows as tidying
 from clearfit.tables.decoding import to_utf8
 from clearfit.tables.formats import delimited
 from clearfit.tables.layout import HEAD_ROWS, Layout, find_layout
-from clearfit.tables.notes import about_file, say
+from clearfit.tables.notes import say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.pieces.piece import Piece
 from clearfit.tables.pieces.text import TextPiece, encoding_from, scan
 from clearfit.tables.separators import Separator, guess_separator, named_separator
-from clearfit.tables.table import Table, header_names
-from clearfit.tables.totals import find_totals, lines_of_totals, may_hold_totals
+from clearfit.tables.table import Table
+from clearfit.tables.totals import (
+    ends_unusually,
+    find_totals,
+    parse_leading,
+    rows_of,
+    totals_so_far,
+)
 
 _TOP_ROWS = 2000  # They show which columns are in use, and whether there are subtotals.
 _FOOT_ROWS = 20  # Above a footer and in its piece, that show how it differs from data.
@@ -36,7 +43,7 @@ class DelimitedPiece(TextPiece):
     layout: Layout
     used: tuple[int, ...]  # The positions of the columns that have a name or a cell.
     notes: tuple[str, ...]  # About the top of the file.
-    totals: tuple[int, ...] = ()  # The lines of the file that add up others.
+    totals: tuple[int, ...] | None = None  # The file's lines that add up others, if looked for.
 
     def _rows(self) -> tuple[tidying.Rows, list[str]]:
         layout, separator = self.layout, self.separator
@@ -56,19 +63,8 @@ class DelimitedPiece(TextPiece):
         (rows, notes), layout, separator = self._rows(), self.layout, self.separator
         notes += delimited.check_widths(rows, self.used[-1] + 1, separator, self.name)
         self._check_unused(rows)
-        names = header_names(layout.header[at] if layout.header else "" for at in self.used)
-        cells = (rows.cells.to_series(at).alias("") for at in self.used)
-        return Table(
-            self.name,
-            dict(zip(names, cells, strict=True)),
-            rows.lines,
-            has_header=layout.header is not None,
-            separator=separator.name,
-            encoding=self.encoding,
-            blank_tail=layout.width - 1 - self.used[-1],
-            notes=about_file(self.name, *notes),
-            file_type="text",
-        )
+        table = tidying.table_of(self.name, rows, layout, self.used, notes)
+        return replace(table, separator=separator.name, encoding=self.encoding, file_type="text")
 
     def _check_unused(self, rows: tidying.Rows) -> None:
         for at in set(range(self.layout.width)).difference(self.used):
@@ -119,29 +115,31 @@ def cut_delimited(
         return []
     pieces, foot = _with_whole_foot(pieces)
     top = pieces[0].opening(_TOP_ROWS)._rows()[0]
-    totals = _totals(pieces, top, foot)
     used = tuple(top.used(whole.layout))
     notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
-    return [
-        replace(each, used=used, notes=notes * (each is pieces[0]), totals=totals)
-        for each in pieces
-    ]
+    pieces = [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
+    return list(with_totals(pieces) if _hints_at_totals(pieces, top, foot) else pieces)
 
 
-def _totals(pieces: list[DelimitedPiece], top: tidying.Rows, foot: tidying.Rows) -> tuple[int, ...]:
-    """The lines of totals. The whole file is read only if its top or its foot hints at one."""
-    ends = pl.concat([top.cells, foot.cells]) if len(pieces) > 1 else foot.cells
-    if not (ends.height and may_hold_totals(ends)):
-        return ()
+def with_totals(pieces: list[DelimitedPiece]) -> list[DelimitedPiece]:
+    """One file's pieces, which now leave out its totals. It takes a pass over them."""
+    read = (piece._rows()[0] for piece in pieces)
+    last = deque(totals_so_far(rows_of(rows.parsed, rows.lines) for rows in read), maxlen=1)
+    totals = tuple(last[0].tolist()) if last else ()
+    return [replace(each, totals=totals) for each in pieces]
+
+
+def _hints_at_totals(pieces: list[DelimitedPiece], top: tidying.Rows, foot: tidying.Rows) -> bool:
+    """Most totals are at the foot, and to find them now saves parsing the file twice."""
     if len(pieces) == 1:
-        return tuple(foot.lines[find_totals(foot.cells)].tolist())
-    if len(top.lines) and (totals := find_totals(top.cells)).any():
+        return bool(find_totals(foot.parsed, foot.lines).any())
+    if (totals := find_totals(top.parsed, top.lines)).any():
         raise UserError(
             f"{pieces[0].name}, line {top.lines[totals.argmax()]}: this row is a total, and a "
             "table with totals cannot be streamed. Remove them, or give a larger --memory."
         )
-    read = (piece._rows()[0] for piece in pieces)
-    return tuple(lines_of_totals(((rows.cells, rows.lines) for rows in read), len(pieces)).tolist())
+    ends = pl.concat([top.cells, foot.cells.tail(_TOP_ROWS)])
+    return ends_unusually(parse_leading(ends), ends.height)
 
 
 def _with_whole_foot(pieces: list[DelimitedPiece]) -> tuple[list[DelimitedPiece], tidying.Rows]:

@@ -22,7 +22,14 @@ from clearfit.workflow.streaming.engine import Engine
 from clearfit.workflow.streaming.levels import Coded, Lookups
 from clearfit.workflow.streaming.measuring import Measures, measure
 from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
-from clearfit.workflow.streaming.parsing import Chunk, Division, Parsed, Tally, parse, split_keys
+from clearfit.workflow.streaming.parsing import (
+    Chunk,
+    Division,
+    Parsed,
+    Tally,
+    parse_table,
+    split_keys,
+)
 from clearfit.workflow.streaming.schema import Schema, find_schema
 from clearfit.workflow.streaming.wording import merged_notes, say
 
@@ -159,8 +166,8 @@ def _read(
         schema, recipe = find_schema(probe, options, reading)
         schema = replace(schema, watched={}) if news else schema
         division = _divide(engine, source, probe, schema, holds_out)
-        engine.begin("reading", source.most_rows, is_exact=probe.file_type == "parquet")
-        parsed = engine.home.of(source.pieces).map(parse, source.reader, schema, division).kept()
+        files = engine.home.of(source.short_names)
+        parsed = engine.read(source, "reading", parse_table, files, schema, division)
         tallies = tallies_of(parsed)
         if not (news := [each.news for each in tallies if each.news is not None]):
             return _Read(probe, schema, recipe, parsed, tallies)

@@ -3,15 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from clearfit._runtime.pool import cores
 from clearfit.blocks.local import Workspace, workspace
-from clearfit.blocks.parts import Parts
+from clearfit.blocks.parts import Parts, Task
 from clearfit.errors import UserError, counted, quoted
 from clearfit.tables import ReadOptions
-from clearfit.tables.pieces import Source, cut
+from clearfit.tables.pieces import Piece, Source, cut, totals
+from clearfit.tables.pieces.cutting import Reader
 from clearfit.tables.pieces.text import TextPiece
+from clearfit.tables.totals import Runs
 from clearfit.workflow.streaming.deciding import ScaleOptions
 
 # Work on a piece holds its cells in several forms at once. Larger pieces would be no faster.
@@ -45,6 +50,29 @@ class Engine:
             self.begin("scanning text", source.most_rows, is_exact=False)
         return source
 
+    def read(self, source: Source, stage: str, task: Task, *args: Any) -> Parts:
+        """The kept results of `task(table, *args)` for the table of each piece.
+
+        A total in the middle of a text file shows only now, and then the work is done again.
+        """
+        self.begin(stage, source.most_rows, is_exact=source.reader.like.file_type == "parquet")
+        pieces, how = self.home.of(source.pieces), (source.reader, task, *args)
+        if not any(map(totals.may_hide_totals, source.pieces)):
+            return pieces.map(source.reader).map(task, *args).kept()
+        try:
+            both = pieces.map(_with_outline, *how).kept()
+        except UserError:  # A total may lack a cell that every row needs, such as its group.
+            outlines = _up_to_a_failure(pieces.map(_tried, *how))
+            if not (names := totals.files_with_totals(source.pieces, outlines)):
+                raise
+        else:
+            if not (names := totals.files_with_totals(source.pieces, both.map(itemgetter(1)))):
+                return both.map(itemgetter(0))
+            del both
+        self.begin("finding totals", source.most_rows, is_exact=False)
+        source = replace(source, pieces=totals.without_totals(source.pieces, names, self.home))
+        return self.read(source, stage, task, *args)
+
     def stage(self, name: str, rows: int, *, is_exact: bool = True) -> None:
         """Name the passes that follow."""
         self._stage, self._rows = name, "about " * (not is_exact) + counted(rows, "row")
@@ -65,6 +93,28 @@ class Engine:
                 "uncompressed UTF-8 text, where they can read it."
             )
         return self.space.new_file()
+
+
+def _with_outline(piece: Piece, reader: Reader, task: Task, *args: Any) -> tuple[Any, Runs | None]:
+    table = piece.read()
+    return task(reader.as_part(table), *args), totals.outline(piece, table)
+
+
+def _tried(piece: Piece, reader: Reader, task: Task, *args: Any) -> tuple[bool, Runs | None]:
+    """Whether the task fails on a piece, and the piece's outline."""
+    table, fails = piece.read(), False
+    try:
+        task(reader.as_part(table), *args)
+    except UserError:
+        fails = True
+    return fails, totals.outline(piece, table)
+
+
+def _up_to_a_failure(tried: Parts) -> Iterator[Runs | None]:
+    for fails, outline in tried:
+        yield outline
+        if fails:
+            return
 
 
 @contextmanager

@@ -13,8 +13,6 @@ import polars as pl
 from clearfit._text import count_of
 from clearfit.tables import MISSING, Column, Table, read_columns
 from clearfit.tables.numbers import is_blank
-from clearfit.tables.pieces import Piece
-from clearfit.tables.pieces.cutting import Reader
 from clearfit.workflow import roles
 from clearfit.workflow.encoding import take
 from clearfit.workflow.options import SEED
@@ -77,12 +75,8 @@ class Parsed(NamedTuple):
     tally: Tally
 
 
-def parse(piece: Piece, reader: Reader, schema: Schema, division: Division) -> Parsed:
-    table = reader(piece).with_missing(schema.reading.missing)
-    return parse_table(table, reader.short_name(piece), schema, division)
-
-
 def parse_table(table: Table, file: str, schema: Schema, division: Division) -> Parsed:
+    table = table.with_missing(schema.reading.missing)
     rows, (table, weight, warnings) = len(table), _weighed(table, schema)
     values, spellings, of_cells = _read(table, schema)
     y = values[schema.target]

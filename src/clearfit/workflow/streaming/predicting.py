@@ -14,9 +14,7 @@ import polars as pl
 
 from clearfit._text import list_of
 from clearfit.blocks.parts import Parts
-from clearfit.tables import ReadOptions
-from clearfit.tables.pieces import Piece
-from clearfit.tables.pieces.cutting import Reader
+from clearfit.tables import ReadOptions, Table
 from clearfit.tables.writing import write_csv, write_parquet
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.scoring.run import Output, predict_table
@@ -95,26 +93,23 @@ def predict_streamed(
     source = engine.open(name, reading, [each.name for each in model.columns])
     probe = model.align(source.probe(engine.home, reading).with_missing(reading.missing))
     reading = settled(reading, model.read(probe, reading).columns)
-    engine.begin("predicting", source.most_rows, is_exact=probe.file_type == "parquet")
-    pieces = engine.home.of(source.pieces)
-    is_first = pieces.of(at == 0 for at in range(len(pieces)))
-    how = (source.reader, model, reading, keep, top, as_parquet)
-    found = predictions_of(engine, pieces.map(_predict_piece, is_first, *how).kept())
+    is_first = engine.home.of(at == 0 for at in range(len(source.pieces)))
+    how = (is_first, model, reading, keep, top, as_parquet)
+    found = predictions_of(engine, engine.read(source, "predicting", _predict_piece, *how))
     found.warnings.extend([say("empty", names=list_of(source.empty))] * bool(source.empty))
     return found
 
 
 def _predict_piece(
-    piece: Piece,
+    table: Table,
     is_first: bool,
-    reader: Reader,
     model: TableModel,
     reading: ReadOptions,
     keep: Sequence[str],
     top: int | None,
     as_parquet: bool,
 ) -> _Written:
-    found = predict_table(model, reader(piece), reading, keep, top)
+    found = predict_table(model, table, reading, keep, top)
     return written_piece(found.columns, is_first, found.warnings, as_parquet=as_parquet)
 
 

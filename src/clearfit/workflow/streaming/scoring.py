@@ -11,8 +11,7 @@ from clearfit._text import count_of, list_of
 from clearfit.blocks.parts import Parts
 from clearfit.errors import UserError, quoted
 from clearfit.tables import UNSEEN, ReadOptions, Table, read_columns
-from clearfit.tables.pieces import Piece, Source
-from clearfit.tables.pieces.cutting import Reader
+from clearfit.tables.pieces import Source
 from clearfit.workflow import wording
 from clearfit.workflow.counts import in_moderate_units
 from clearfit.workflow.encoding import row_keys, take
@@ -65,9 +64,8 @@ def of_test_file(
     schema = replace(data.schema, roles=roles, watched={})
     schema = as_written_in(probe, schema, reading)
     share = most_scored(engine, len(blank.labels)) / source.most_rows
-    engine.begin("reading the test rows", source.most_rows, is_exact=probe.file_type == "parquet")
-    how = (source.reader, blank, schema, Division(-math.inf, 0.0, share))
-    parsed = engine.home.of(source.pieces).map(_parse_aligned, *how).kept()
+    how = (engine.home.of(source.short_names), blank, schema, Division(-math.inf, 0.0, share))
+    parsed = engine.read(source, "reading the test rows", _parse_aligned, *how)
     lookups = parsed.map(levels.lookups_of, blank.columns, schema.reading.exact_labels).kept()
     parts, tallies = parsed.map(levels.coded, lookups, blank.target), tallies_of(parsed)
     warnings: list[str] = [
@@ -153,9 +151,9 @@ def as_written_in(probe: Table, schema: Schema, reading: ReadOptions) -> Schema:
 
 
 def _parse_aligned(
-    piece: Piece, reader: Reader, blank: TableModel, schema: Schema, division: Division
+    table: Table, file: str, blank: TableModel, schema: Schema, division: Division
 ) -> Parsed:
-    return parse_table(blank.align(reader(piece)), reader.short_name(piece), schema, division)
+    return parse_table(blank.align(table), file, schema, division)
 
 
 def _new_levels(parsed: Parts, lookups: Parts, target: str) -> list[str]:
