@@ -7,12 +7,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import pdist
 from sklearn import model_selection, neighbors, preprocessing
+from sklearn.calibration import _sigmoid_calibration
+from sklearn.svm import SVC
 
+import clearfit
 from clearfit import DecisionTreeClassifier, DecisionTreeRegressor, load, save
 from clearfit.errors import ModelFileError, UserError
 from clearfit.tables import ReadOptions, from_frame
 from clearfit.workflow import FitOptions, fit_table
-from clearfit.workflow.families import calibration, neighbours, svm, tree
+from clearfit.workflow.families import calibration, neighbours, sigmoids, svm, tree
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.summary import summarise
 from clearfit.workflow.tuning import sample_rows, squared_error
 
@@ -133,6 +137,17 @@ def test_a_large_table_is_tuned_on_a_sample_that_keeps_every_class(monkeypatch):
     assert np.bincount(y[sample_rows(y, 1000, regression=False)]).tolist() == [900, 100, 3]
 
 
+@pytest.mark.parametrize("y", [TWO, THREE])
+def test_the_sigmoids_are_those_of_a_peer_on_the_same_folds(y, monkeypatch):
+    monkeypatch.setattr(sigmoids, "_SCORES_AT_A_TIME", 100)
+    folds = model_selection.StratifiedKFold(5, shuffle=True, random_state=0)
+    peer = SVC(gamma=0.5, decision_function_shape="ovo")
+    scores = model_selection.cross_val_predict(peer, X, y, cv=folds, method="decision_function")
+    first_pair = (scores[:, 0] if scores.ndim == 2 else -scores)[y < 2]
+    found = sigmoids.pair_sigmoids(clearfit.SVC(gamma=0.5).fit(X, y), X, Rows(y))[:, 0]
+    assert found == pytest.approx(_sigmoid_calibration(first_pair, y[y < 2] == 0), abs=0.01)
+
+
 def test_calibration_finds_the_true_slope():
     scores = np.column_stack([np.zeros(20_000), RNG.normal(size=20_000)])
     y = (RNG.logistic(size=20_000) < 3 * scores[:, 1]).astype(int)
@@ -174,7 +189,7 @@ def start(frame, model="svm", **options):
 
 
 def test_minutes_are_announced_and_hours_refused_before_any_fit():
-    many = RNG.normal(size=600_000)
+    many = RNG.normal(size=850_000)
     assert start({"a": many[:20_000]}) == ""
     assert "minutes" in start({"a": many[:150_000]})
     with pytest.raises(UserError, match=r"hours.*linear-svm, logistic or tree.*--allow-slow"):

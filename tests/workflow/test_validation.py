@@ -80,6 +80,24 @@ def test_groups_take_away_what_a_model_only_remembers():
     assert grouped.held.method == "groups"
 
 
+@pytest.mark.parametrize("model", ["svm", "linear-svm"])
+@pytest.mark.parametrize("role", ["group", "time"])
+def test_what_an_svm_only_remembers_does_not_make_it_confident(model, role):
+    random, who = np.random.default_rng(0), np.repeat(np.arange(100), 6)
+    x = random.normal(size=(100, 8))[who] + random.normal(0, 0.01, (600, 8))
+    frame = pl.DataFrame(x).with_columns(who=who, y=who % 2)
+    found = fit(frame, model=model, C=10, **{role: "who"}).evaluation.metrics
+    assert found["log_loss"] == pytest.approx(np.log(2), abs=0.05)
+
+
+def test_an_svm_is_calibrated_although_a_class_comes_late():
+    day = np.arange(300)
+    y = np.where(day < 295, day % 2, 2)
+    frame = {"x": 4 * y + np.random.default_rng(0).normal(0, 0.5, 300), "day": day, "y": y}
+    model = fit(frame, frame, model="svm", time="day", task="classification").model
+    assert model.predict_proba({"x": [0, 4]}).diagonal().min() > 0.95
+
+
 @pytest.mark.parametrize("flags", [{"cost_ratio": 4}, {"task": "regression"}])
 def test_the_future_has_no_part_in_earlier_predictions(flags):
     frame = visits()

@@ -1,10 +1,12 @@
 """What the families share in choosing a setting by cross-validation within the training rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from clearfit._text import Message, count_of
 from clearfit.workflow.options import SEED
@@ -57,13 +59,21 @@ def inner_splits(design: Any, rows: Rows, *, in_one_pass: bool = False) -> list[
         if len(splits) < _FOLDS:
             return splits
         return splits[:1] if rows.time is None else splits[-1:]
-    is_large = len(rows) * design.shape[1] >= _LARGE_CELLS
-    return _with_every_class(rows, _FOLDS_IF_LARGE if is_large else _FOLDS)
+    return _with_every_class(rows, _fold_count(design))
+
+
+def calibration_splits(design: Any, rows: Rows) -> list[Split]:
+    """The folds to calibrate a kernel SVM on. Their training rows may lack a class."""
+    return make_splits(rows, _fold_count(design))
 
 
 def threshold_splits(rows: Rows) -> list[Split]:
     """The folds to choose a threshold on. Rare events need them all, however tall the table."""
     return make_splits(rows, _FOLDS)
+
+
+def _fold_count(design: Any) -> int:
+    return _FOLDS_IF_LARGE if design.shape[0] * design.shape[1] >= _LARGE_CELLS else _FOLDS
 
 
 def _with_every_class(rows: Rows, most: int) -> list[Split]:
@@ -73,6 +83,11 @@ def _with_every_class(rows: Rows, most: int) -> list[Split]:
         return splits
     classes = np.count_nonzero(rows.counts())
     return [split for split in splits if np.count_nonzero(rows[split[0]].counts()) == classes]
+
+
+def ignoring_convergence() -> warnings.catch_warnings:
+    """For a fit in a fold, which is scored as it stands."""
+    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
 
 
 def sample_rows(y: np.ndarray, size: int, regression: bool) -> np.ndarray:

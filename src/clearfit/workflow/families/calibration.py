@@ -8,6 +8,8 @@ from scipy.special import softmax
 from clearfit.svm.calibration import agreeing
 from clearfit.workflow.rows import Rows
 
+# If no row can be held out. An SVM aims at about 2p − 1, and near 0 the log odds are twice that.
+DEFAULT_SLOPE = 2.0
 _RANGE = (1e-6, 1e4)  # Of a map's parameter.
 _DIGITS = 3  # More would only record rounding.
 _LOG_TOLERANCE = 0.01

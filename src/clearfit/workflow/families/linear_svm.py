@@ -1,21 +1,19 @@
 """A linear SVM. Its probabilities are a softmax of its scores, with a slope from held-out rows."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.svc import LinearSVC
 from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
-from clearfit.workflow.families.calibration import calibrate, calibrated, softened
+from clearfit.workflow.families.calibration import DEFAULT_SLOPE, calibrate, calibrated, softened
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.svm import LARGEST_C
 from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_C
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split
-from clearfit.workflow.tuning import Tuning, inner_splits
+from clearfit.workflow.tuning import Tuning, ignoring_convergence, inner_splits
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -25,9 +23,6 @@ GRID = (0.0001, 0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 _ALWAYS_TRIED, _CLEAR_GAIN = 4, 1e-3  # Weak penalties cost the most, so each must earn the next.
 _TOLERANCE = 1e-4  # Of each fit in a fold. Ranking the losses needs few digits.
 _DEFAULT_C = 1.0
-_DEFAULT_SLOPE = (
-    2.0  # Squared hinge aims at the score 2p − 1, and near 0 the log odds are twice it.
-)
 
 
 class LinearSvm(Family):
@@ -45,7 +40,7 @@ class LinearSvm(Family):
         return tuned
 
     def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
-        tuning, slope = Tuning(_DEFAULT_C, "too few rows"), _DEFAULT_SLOPE
+        tuning, slope = Tuning(_DEFAULT_C, "too few rows"), DEFAULT_SLOPE
         if splits := inner_splits(design, rows):
             tuning, slope = _search(design, rows, splits, (self.C,) if self.C else GRID)
         tuning = Tuning(self.C, "given") if self.C else tuning
@@ -79,22 +74,19 @@ def _search(
 ) -> tuple[Tuning, float]:
     """The C whose calibrated probabilities have the least log loss, and their slope."""
     actual = rows[np.concatenate([held for _, held in splits])]
-    folds = [(LinearSVC(tol=_TOLERANCE, warm_start=True), *split) for split in splits]
+    folds = [(LinearSVC(tol=_TOLERANCE, warm_start=True), split) for split in splits]
     slopes, losses = [], []
     for C in grid:
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore", ConvergenceWarning
-            )  # Such a fit is scored as it stands.
-            scores = [
-                _scores(
-                    svc.set_params(C=C).fit(design[seen], *rows[seen].y_and_weight), design[held]
-                )
-                for svc, seen, held in folds
-            ]
+        scores = [_held_scores(svc.set_params(C=C), design, rows, split) for svc, split in folds]
         slope, loss = calibrate(softened, np.concatenate(scores), *actual.y_and_weight)
         slopes.append(slope)
         losses.append(loss)
         if len(losses) >= _ALWAYS_TRIED and loss > (1 - _CLEAR_GAIN) * min(losses[:-1]):
             break
     return Tuning.best(grid[: len(losses)], losses, len(splits)), slopes[np.argmin(losses)]
+
+
+def _held_scores(svc: LinearSVC, design: Any, rows: Rows, split: Split) -> np.ndarray:
+    seen, held = split
+    with ignoring_convergence():
+        return _scores(svc.fit(design[seen], *rows[seen].y_and_weight), design[held])

@@ -1,20 +1,19 @@
 """A support vector machine with the RBF kernel. Its cost grows with the square of the rows."""
 
 import math
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.svm.estimator import SVC
 from clearfit.workflow.costs import Workload
 from clearfit.workflow.families.base import Facts, Fitted
 from clearfit.workflow.families.distances import DistanceFamily
+from clearfit.workflow.families.sigmoids import pair_sigmoids
 from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions, checked_C
 from clearfit.workflow.rows import Rows
-from clearfit.workflow.tuning import Tuning, inner_splits, sample_rows
+from clearfit.workflow.tuning import Tuning, ignoring_convergence, inner_splits, sample_rows
 
 if TYPE_CHECKING:
     from clearfit.workflow.fitting import FitResult
@@ -28,7 +27,7 @@ _TUNING_ROWS, _TUNING_FOLDS = 3000, 4
 _SECONDS_PER_PAIR, _SECONDS_PER_TERM, _SECONDS_PER_PAIR_OF_CLASSES = 5e-10, 1.2e-11, 3e-4
 _POWER_OF_C = 0.6  # C = 100 costs about 16 times as much.
 _LIKELY_C = 3.0  # Noisy rows get a small C, and clean ones are cheap at any.
-_CALIBRATED_FITS = 5
+_CALIBRATED_FITS = 2  # From 1.5 with common classes to 2.5 with a rare one.
 
 
 class Svm(DistanceFamily):
@@ -52,7 +51,10 @@ class Svm(DistanceFamily):
 
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         tuning = Tuning(self.C, "given") if self.C else _choose_C(design, rows)
-        return Fitted(SVC(C=tuning.value, probability=True).fit(design, *rows.y_and_weight), tuning)
+        svc = SVC(C=tuning.value).fit(design, *rows.y_and_weight)
+        # Its own calibration would deal out folds that know nothing of groups and times.
+        svc.probA_, svc.probB_ = pair_sigmoids(svc, design, rows)
+        return Fitted(svc.set_params(probability=True), tuning)
 
     def summary(self, result: "FitResult") -> dict[str, Any]:
         svc = result.model.estimator
@@ -80,8 +82,7 @@ def _choose_C(design: Any, rows: Rows) -> Tuning:
     if not (splits := inner_splits(design, rows)):
         return Tuning(_DEFAULT_C, "too few rows")
     mistakes = np.zeros(len(GRID))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
+    with ignoring_convergence():
         for seen, held in splits:
             fits = (SVC(C=C).fit(design[seen], *rows[seen].y_and_weight) for C in GRID)
             wrong = np.array([each.predict(design[held]) != rows.y[held] for each in fits])
