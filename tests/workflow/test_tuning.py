@@ -6,6 +6,8 @@ from clearfit.tables import ReadOptions, from_frame
 from clearfit.workflow import FitOptions, encoding, fit_table, tuning
 from clearfit.workflow.families import linear, strength
 from clearfit.workflow.families.effects import largest_effects
+from clearfit.workflow.families.penalties import make_penalty
+from clearfit.workflow.rows import Rows
 from clearfit.workflow.summary import summarise
 
 RNG = np.random.default_rng(0)
@@ -55,6 +57,26 @@ def test_each_fold_is_tuned_on_its_own_training_rows(y, monkeypatch):
 )
 def test_the_search_stops_when_nothing_more_is_to_be_gained(loss, last):
     assert strength.GRID[len(strength.search(loss)) - 1] == last
+
+
+@pytest.mark.parametrize("best", [0.01, 0.3, 10, 30, 3000, 10_000])
+@pytest.mark.parametrize("scouts_best", [0.01, 30, 10_000])
+def test_a_scout_never_changes_the_choice(best, scouts_best):
+    def dip(at):
+        return lambda C: 1 + np.log10(C / at) ** 2
+
+    assert strength.GRID[strength.search(dip(best), dip(scouts_best)).argmin()] == best
+
+
+def test_many_classes_skip_strengths_to_the_same_end(monkeypatch):
+    random, y = np.random.default_rng(0), np.arange(125) % 25
+    design = random.normal(size=(25, 3))[y] + random.normal(0, 0.1, (125, 3))
+    arguments = make_penalty(FitOptions(), regression=False), design, Rows(y)
+    scouted = strength.choose_strength(*arguments)
+    monkeypatch.setattr(strength, "_MANY_CLASSES", 99)
+    full = strength.choose_strength(*arguments)
+    assert scouted.value == full.value
+    assert set(scouted.tried) < set(full.tried)
 
 
 @pytest.mark.parametrize("y", [LABEL, QUANTITY])

@@ -2,16 +2,17 @@
 
 The search walks from a strong penalty to a weak one, a stretch at a time. Weak penalties cost the
 most to fit, so it stops once the held-out loss has turned upward or levelled off.
+
+With many classes, each class is a small target, so the loss can fall over most of the grid, and
+every fit is dear. One fold then goes ahead, and the others join it where its loss stops falling.
 """
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.linear.least_squares.cross_validation import choose_alpha
 from clearfit.linear.least_squares.estimators import Ridge
@@ -19,14 +20,18 @@ from clearfit.linear.logistic_cv import LogisticRegressionCV
 from clearfit.workflow.families.penalties import Penalty
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.splits import Split
-from clearfit.workflow.tuning import Tuning, inner_splits, squared_error
+from clearfit.workflow.tuning import Tuning, ignoring_convergence, inner_splits, squared_error
 
 # For standardised columns: from next to no model to next to no penalty.
 GRID = np.array([float(f"{digit}e{power}") for power in range(-4, 5) for digit in (1, 3)][:-1])
 _FIRST_STRETCH, _STRETCH = 7, 2  # Up to C = 0.1, and then a factor of ten at a time.
 _CLEAR_CHANGE, _NO_CHANGE = 1e-2, 1e-4  # As shares of the loss.
 _TOLERANCE = 1e-5  # Of each fit. Ranking the losses needs few digits.
+_MANY_CLASSES = 20
+_SKIPPED = np.inf  # In place of a loss.
 _DEFAULT_C = 1.0
+
+Losses = Callable[[np.ndarray], np.ndarray]  # The held-out loss at each C.
 
 
 def choose_strength(penalty: Penalty, design: Any, rows: Rows) -> Tuning | None:
@@ -42,16 +47,43 @@ def choose_strength(penalty: Penalty, design: Any, rows: Rows) -> Tuning | None:
     if rows.is_regression:
         losses = search(partial(_squared_errors, design, rows, splits))
     else:
-        losses = search(partial(_log_losses, design, rows, splits, penalty.l1_ratio))
-    return Tuning.best(GRID[: len(losses)].tolist(), losses, len(splits))
+        losses_in = partial(_log_losses, design, rows, penalty.l1_ratio)
+        is_scouted = len(splits) > 1 and rows.y.max() >= _MANY_CLASSES
+        scout = partial(losses_in, splits[-1:]) if is_scouted else None
+        losses = search(partial(losses_in, splits), scout)
+    tried = np.flatnonzero(losses != _SKIPPED)
+    return Tuning.best(GRID[tried].tolist(), losses[tried], len(splits))
 
 
-def search(losses_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """The losses along `GRID`, as far as it is worth following."""
+def search(losses_at: Losses, scout: Losses | None = None) -> np.ndarray:
+    """The losses along `GRID`, as far as it is worth following. `scout` gives one fold's."""
     losses = losses_at(GRID[:_FIRST_STRETCH])
+    if scout is not None and _is_falling(losses):
+        losses = _past_the_fall(losses, losses_at, scout)
     while len(losses) < len(GRID) and not _is_settled(losses):
-        losses = np.append(losses, losses_at(GRID[len(losses) :][:_STRETCH]))
+        losses = np.append(losses, losses_at(_stretch(len(losses))))
     return losses
+
+
+def _past_the_fall(losses: np.ndarray, losses_at: Losses, scout: Losses) -> np.ndarray:
+    """Skip the stretches in which the scout's loss falls, but go back if it went too far."""
+    start = len(losses)
+    while start + _STRETCH < len(GRID) and _is_falling(scout(_stretch(start))):
+        start += _STRETCH
+    losses = np.concatenate([losses, np.full(start - len(losses), _SKIPPED)])
+    losses = np.append(losses, losses_at(_stretch(start)))
+    while losses[start - 1] == _SKIPPED and losses.argmin() <= start:
+        start -= _STRETCH
+        losses[start : start + _STRETCH] = losses_at(_stretch(start))
+    return losses
+
+
+def _stretch(start: int) -> np.ndarray:
+    return GRID[start : start + _STRETCH]
+
+
+def _is_falling(losses: np.ndarray) -> bool:
+    return bool(losses[-1] < (1 - _CLEAR_CHANGE) * losses[-2])
 
 
 def _is_settled(losses: np.ndarray) -> bool:
@@ -63,7 +95,7 @@ def _is_settled(losses: np.ndarray) -> bool:
 
 
 def _log_losses(
-    design: Any, rows: Rows, splits: list[Split], l1_ratio: float, Cs: np.ndarray
+    design: Any, rows: Rows, l1_ratio: float, splits: list[Split], Cs: np.ndarray
 ) -> np.ndarray:
     path = LogisticRegressionCV(
         Cs=Cs,
@@ -73,8 +105,7 @@ def _log_losses(
         refit=False,
         use_legacy_attributes=False,
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Such a fit is scored as it stands.
+    with ignoring_convergence():
         return -np.mean(path.fit(design, rows.y, rows.weight).scores_, axis=(0, 1))
 
 
