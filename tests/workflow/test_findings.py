@@ -8,6 +8,7 @@ from scipy.special import expit
 import clearfit
 from clearfit._text import translated
 from clearfit.workflow.findings.suspects import suspects
+from clearfit.workflow.rows import Rows
 
 ROWS = 600
 
@@ -68,14 +69,14 @@ def test_leaks_of_a_skewed_quantity_and_of_many_classes():
 def test_a_leak_of_a_rare_event_survives_sampling():
     y = np.arange(300_000) % 5000 == 0
     columns = clean(len(y))[0] | {"planted": y * 1.0}
-    assert [each.columns for each in suspects(columns, y.astype(int), False)] == [("planted",)]
+    assert [each.columns for each in suspects(columns, Rows(y.astype(int)))] == [("planted",)]
 
 
 @pytest.mark.parametrize("copies", [1, 2, 3])
 def test_many_levels_that_fit_only_in_sample_are_no_leak(copies):
     columns, y = clean()
     columns = {name: x.repeat(copies) for name, x in (columns | {"code": np.arange(ROWS)}).items()}
-    assert suspects(columns, y.repeat(copies).astype(int), False) == []
+    assert suspects(columns, Rows(y.repeat(copies).astype(int))) == []
 
 
 @settings(max_examples=25, deadline=None)
@@ -83,12 +84,12 @@ def test_many_levels_that_fit_only_in_sample_are_no_leak(copies):
 def test_noise_is_never_suspect(seed, rows, classes):
     rng = np.random.default_rng(seed)
     columns = clean(rows, seed)[0] | {"code": rng.integers(-1, rows, rows)}
-    assert suspects(columns, rng.permutation(rows) % classes, False) == []
+    assert suspects(columns, Rows(rng.permutation(rows) % classes)) == []
 
 
 def test_many_leaks_share_a_finding():
     columns, y = clean()
-    leaks = suspects(columns | {f"leak{j}": y + j / 2 for j in range(9)}, y.astype(int), False)
+    leaks = suspects(columns | {f"leak{j}": y + j / 2 for j in range(9)}, Rows(y.astype(int)))
     assert [len(each.columns) for each in leaks] == [1, 1, 1, 6]
 
 
@@ -162,5 +163,14 @@ def test_every_form_of_a_table_has_the_same_findings(tmp_path):
 
 def test_a_finding_can_be_said_in_chinese():
     columns, y = clean()
-    (leak,) = suspects(columns | {"planted": y * 1.0}, y.astype(int), False)
+    (leak,) = suspects(columns | {"planted": y * 1.0}, Rows(y.astype(int)))
     assert "'planted' 一列" in translated(leak.message, "zh")
+
+
+def test_a_column_that_only_tells_groups_apart_is_no_leak():
+    who = np.repeat(np.arange(20), 30)
+    y, traits = who % 2, np.random.default_rng(0).normal(size=(3, 20))[:, who]
+    columns = {"who": who} | {f"x{j}": x for j, x in enumerate(traits)}
+    assert "leak" not in found(columns, y, group="who")
+    planted = y + np.random.default_rng(0).uniform(0, 0.9, len(y))
+    assert named(columns | {"planted": planted}, y, group="who")["leak"] == ["planted"]

@@ -55,10 +55,15 @@ class FitResult:
     options: FitOptions
     rows_used: int  # Of the table. A table of counts has more in `y`.
     weight: np.ndarray | None = None
+    group: np.ndarray | None = None
     roles: Roles = field(default_factory=dict)
     credit: str | None = None  # The citation of public data.
     findings: list[Finding] = field(default_factory=list)  # Their messages also lead `warnings`.
     streamed: Streamed | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.y, self.weight, self.group)
 
     @property
     def rows_fitted(self) -> int:
@@ -73,7 +78,7 @@ class FitResult:
 
     @property
     def total_weight(self) -> float:
-        return self.streamed.total_weight if self.streamed else Rows(self.y, self.weight).total
+        return self.streamed.total_weight if self.streamed else self.rows.total
 
 
 def silent(message: str) -> None:
@@ -119,6 +124,7 @@ def fit_table(
         options=options,
         rows_used=prepared.rows_used,
         weight=prepared.weight,
+        group=prepared.rows.group,
         roles=prepared.roles,
     )
     return _with_findings(result)

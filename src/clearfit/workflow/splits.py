@@ -21,7 +21,8 @@ def make_splits(rows: Rows, most: int) -> list[Split]:
         if (group := rows.group) is not None:
             splits = [(seen, held[~np.isin(group[held], group[seen])]) for seen, held in splits]
     elif rows.group is not None:
-        splits = _by_group(rows, rows.group, most)
+        fold_of = group_folds(rows, most)
+        splits = [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(most)]
     else:
         return _shuffled(rows.y, most) if rows.is_regression else _stratified(rows.y, most)
     return [(seen, held) for seen, held in splits if len(held) and _varies(rows.y[seen])]
@@ -51,19 +52,19 @@ def _stratified(y: np.ndarray, most: int) -> list[Split]:
     ]
 
 
-def _by_group(rows: Rows, group: np.ndarray, most: int) -> list[Split]:
-    """Deal whole groups out in turn, in order of the rarest class that each has and of size.
+def group_folds(rows: Rows, most: int) -> np.ndarray:
+    """Each row's fold. Whole groups are dealt out in turn, by their rarest class and their size.
 
     `StratifiedGroupKFold` balances a little better, but takes a Python step for each group.
     """
-    group = np.unique(group, return_inverse=True)[1]
+    assert rows.group is not None
+    group = np.unique(rows.group, return_inverse=True)[1]
     sizes = np.bincount(group, rows.weight)
     rarest = np.full(len(sizes), np.iinfo(np.intp).max)
     if not rows.is_regression:
         np.minimum.at(rarest, group, rows.counts().argsort(kind="stable").argsort()[rows.y])
     order = np.lexsort((np.random.default_rng(SEED).permutation(len(sizes)), -sizes, rarest))
-    fold_of = (order.argsort() % most)[group]
-    return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(most)]
+    return (order.argsort() % most)[group]
 
 
 def _forward(time: np.ndarray, most: int) -> list[Split]:

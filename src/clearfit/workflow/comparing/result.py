@@ -92,8 +92,7 @@ def compare_table(
     progress: Callable[[str], None],
 ) -> Comparison:
     prepared = prepare(table, options.for_fit(), reading)
-    regression = prepared.blank.is_regression
-    metric = options.ranking_metric(regression)
+    metric = options.ranking_metric(prepared.blank.is_regression)
     test = None if test is None else prepared.blank.align(test)
     trials, skipped = run_trials(prepared, test, options.named_families(), progress)
     best, *others = ranked = _ranked(trials, metric)
@@ -104,7 +103,7 @@ def compare_table(
         {each.name: gap(metric, each.held, best.held) for each in others},
         _baseline_gap(metric, best),
         skipped,
-        suspects(prepared.values, prepared.y, regression),
+        suspects(prepared.values, prepared.rows),
         [*table.notes, *(test.notes if test else ())],
     )
 

@@ -17,7 +17,7 @@ __all__ = ["Finding", "diagnose"]
 def diagnose(result: "FitResult") -> list[Finding]:
     """The gravest first. Where the fit has already warned, the finding is that same message."""
     with cores(1):  # The matrices are small, and BLAS's threads would change their rounding.
-        columns = suspects(result.values, result.y, result.model.is_regression)
+        columns = suspects(result.values, result.rows)
         related = collinearity(result)
     has_leak = any(finding.kind == "leak" for finding in columns)
     return [

@@ -13,6 +13,8 @@ import polars as pl
 
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.options import SEED
+from clearfit.workflow.rows import Rows
+from clearfit.workflow.splits import group_folds
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 10_000, 1000, 2_000_000  # Of the sample.
 LEAST_OF_A_CLASS, MOST_CLASSES = 5, 20  # Rarer classes are left out.
@@ -26,42 +28,41 @@ class Sample:
     """Seeded rows, in which every class has the same total weight."""
 
     rows: np.ndarray
-    groups: np.ndarray  # Each row's class, from 0 and in order. All 0 for a quantity.
+    classes: np.ndarray  # Each row's class, from 0 and in order. All 0 for a quantity.
     targets: np.ndarray  # Centred: (classes, rows) indicators, or (1, rows) ranks of a quantity.
+    folds: np.ndarray  # Each row's. They keep groups whole.
 
     @classmethod
-    def of(cls, y: np.ndarray, regression: bool, columns: int) -> "Sample":
-        size = int(np.clip(MOST_CELLS // columns, FEWEST_ROWS, MOST_ROWS))
-        pools = [np.arange(len(y))] if regression else _rows_by_class(y)
+    def of(cls, labelled: Rows, columns: int) -> "Sample":
+        y, size = labelled.y, int(np.clip(MOST_CELLS // columns, FEWEST_ROWS, MOST_ROWS))
+        pools = [np.arange(len(y))] if labelled.is_regression else _rows_by_class(y)
         rng = np.random.default_rng(SEED)
         drawn = [rng.choice(rows, min(len(rows), size // len(pools)), False) for rows in pools]
         rows = np.concatenate([np.empty(0, np.intp), *drawn])
-        groups = np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
-        if regression:
-            return cls(rows, groups, centred_ranks(y[rows])[None])
-        return cls(
-            rows, groups, (groups == np.arange(len(drawn))[:, None]) - 1 / max(len(drawn), 1)
-        )
+        classes = np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+        if labelled.is_regression:
+            targets = centred_ranks(y[rows])[None]
+        else:
+            targets = (classes == np.arange(len(drawn))[:, None]) - 1 / max(len(drawn), 1)
+        if labelled.group is None:
+            return cls(rows, classes, targets, np.arange(len(rows)) % _FOLDS)
+        return cls(rows, classes, targets, group_folds(labelled, _FOLDS)[rows])
 
     @cached_property
     def weight(self) -> np.ndarray:
         """Its mean is 1."""
-        counts = np.bincount(self.groups)
-        return (counts.mean() / counts)[self.groups]
+        counts = np.bincount(self.classes)
+        return (counts.mean() / counts)[self.classes]
 
     @cached_property
     def spread(self) -> float:
         """The squared error of predicting the mean."""
         return float((self.targets**2 @ self.weight).sum())
 
-    @cached_property
-    def _folds(self) -> np.ndarray:
-        return np.arange(len(self.rows)) % _FOLDS
-
     def predictions(self, column: np.ndarray, ranges: int = _RANGES) -> np.ndarray:
         """Of `targets`, from one column of these rows. A number gets about `ranges` bins."""
         bins = self._ranges(column, ranges) if column.dtype.kind == "f" else _levels(column)
-        cells = bins * _FOLDS + self._folds
+        cells = bins * _FOLDS + self.folds
 
         def in_other_folds(amounts: np.ndarray) -> np.ndarray:
             sums = np.bincount(cells, amounts, (bins.max() + 1) * _FOLDS).reshape(-1, _FOLDS)
@@ -78,8 +79,8 @@ class Sample:
         """Cut at each class's quantiles, so that a cut falls where a class begins. Missing is 0."""
         is_known, count = ~np.isnan(column), len(self.targets)
         edges = []
-        for group in range(count):
-            known = np.sort(column[is_known & (self.groups == group)])
+        for code in range(count):
+            known = np.sort(column[is_known & (self.classes == code)])
             edges.append(known[:: max(_BIN_ROWS, len(known) * count // ranges)])
         return np.unique(np.concatenate(edges)).searchsorted(column, "right") * is_known
 

@@ -9,6 +9,7 @@ from clearfit.errors import quoted
 from clearfit.workflow.encoding import Values
 from clearfit.workflow.findings.alone import Sample, centred_ranks, strengths
 from clearfit.workflow.findings.finding import Finding, found
+from clearfit.workflow.rows import Rows
 
 ENOUGH_ROWS = 30  # On fewer, a column can look perfect by chance.
 LEAK_ACCURACY = 0.97  # The mean over classes of the share of rows that the column alone gets right.
@@ -22,14 +23,14 @@ _CANDIDATES, _ROWS_PER_CANDIDATE = 50, 10  # The columns that are strongest alon
 _RIDGE = 1e-6
 
 
-def suspects(values: Values, y: np.ndarray, regression: bool) -> list[Finding]:
+def suspects(values: Values, rows: Rows) -> list[Finding]:
     """Likely leaks, or else a dominant column."""
-    sample = Sample.of(y, regression, len(values))
+    sample = Sample.of(rows, len(values))
     if len(sample.rows) < ENOUGH_ROWS or not sample.spread:
         return []
     strongest = islice(strengths(sample, values), _CANDIDATES)
     columns = {name: values[name][sample.rows] for name in strongest}
-    if leaks := _leaks(sample, columns, regression):
+    if leaks := _leaks(sample, columns, rows.is_regression):
         return leaks
     can_dominate = len(values) >= DOMINANT_COLUMNS and len(sample.rows) >= DOMINANT_ROWS
     return _dominant(sample, columns) if can_dominate else []
@@ -52,7 +53,7 @@ def _leaks(sample: Sample, columns: Values, regression: bool) -> list[Finding]:
 
 
 def _accuracy(sample: Sample, column: np.ndarray) -> float:
-    is_right = sample.predictions(column).argmax(axis=0) == sample.groups
+    is_right = sample.predictions(column).argmax(axis=0) == sample.classes
     return float(np.average(is_right, weights=sample.weight))
 
 

@@ -65,7 +65,7 @@ def _candidates(result: FitResult, model: TableModel, values: Values) -> list[st
     elif hasattr(model.estimator, "feature_importances_"):
         sizes = model.estimator.feature_importances_
     else:
-        alone = strengths(Sample.of(result.y, model.is_regression, len(names)), result.values)
+        alone = strengths(Sample.of(result.rows, len(names)), result.values)
         sizes = np.array([alone[name] for name in names])
     return [names[at] for at in np.argsort(-sizes, kind="stable")[:MOST_COLUMNS]]
 
