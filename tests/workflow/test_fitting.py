@@ -12,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from clearfit import load, save
 from clearfit.tables import MISSING, UNSEEN, Column, ReadOptions, from_frame
 from clearfit.workflow import FitOptions, encoding, fit_table
+from clearfit.workflow.design import design_matrix
 from clearfit.workflow.summary import summarise
 
 
@@ -143,7 +144,7 @@ def test_rare_and_new_levels_share_a_term():
     column = Column("c", "category", levels=("a", "b", "c", "d", "e"))
     encoder = encoding.CategoryEncoder.learn(column, np.array([1] * 5 + [0, 0, 2, 3, MISSING]))
     assert (encoder.reference, encoder.terms) == ("b", ("c=(missing)", "c=a", "c=(other)"))
-    design = encoding.design_matrix([encoder], {"c": np.array([1, MISSING, 0, 2, 4, UNSEEN])})
+    design = design_matrix([encoder], {"c": np.array([1, MISSING, 0, 2, 4, UNSEEN])})
     assert (design @ [1, 2, 3]).tolist() == [0, 1, 2, 3, 3, 3]
 
 
@@ -152,8 +153,8 @@ def test_a_large_design_is_sparse_with_the_same_rows():
     columns = [Column("c", "category", levels=tuple(map(str, range(300)))), Column("x", "number")]
     values = {"c": rng.integers(-1, 300, 5000), "x": rng.choice([1, 2.5, np.nan], 5000)}
     encoders = encoding.learn_encoders(columns, values)
-    large = encoding.design_matrix(encoders, values)
-    small = encoding.design_matrix(encoders, encoding.take(values, np.arange(50)))
+    large = design_matrix(encoders, values)
+    small = design_matrix(encoders, encoding.take(values, np.arange(50)))
     assert sparse.issparse(large)
     np.testing.assert_array_equal(large[:50].toarray(), small)
 

@@ -10,7 +10,8 @@ import clearfit
 from clearfit.errors import ModelFileError, UserError
 from clearfit.tables import MISSING
 from clearfit.tables.hashing import missing_bucket
-from clearfit.workflow.encoding import HashedEncoder, NumberEncoder, design_matrix
+from clearfit.workflow.design import design_matrix
+from clearfit.workflow.encoding import HashedEncoder, NumberEncoder
 from clearfit.workflow.export.query import to_sql
 from clearfit.workflow.scoring.explaining import contributions
 

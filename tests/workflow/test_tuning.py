@@ -3,7 +3,7 @@ import pytest
 from sklearn import linear_model, model_selection, preprocessing
 
 from clearfit.tables import ReadOptions, from_frame
-from clearfit.workflow import FitOptions, encoding, fit_table, tuning
+from clearfit.workflow import FitOptions, fit_table, tuning
 from clearfit.workflow.families import linear, strength
 from clearfit.workflow.families.effects import largest_effects
 from clearfit.workflow.families.penalties import make_penalty
@@ -88,7 +88,7 @@ def test_columns_of_mostly_zeros_are_tuned_sparsely_to_the_same_end(y, monkeypat
         stored.append(design.size)
         return strength.choose_strength(penalty, design, rows)
 
-    monkeypatch.setattr(encoding, "_SPARSE_CELLS", 0)
+    monkeypatch.setattr("clearfit.workflow.design._SPARSE_CELLS", 0)
     monkeypatch.setattr(linear, "choose_strength", watched)
     assert fit(y, rare).tuning == dense
     assert stored[0] == np.count_nonzero(rare)

@@ -8,10 +8,7 @@ import typer
 
 from clearfit import __version__
 from clearfit.cli import cluster, compare, export, fit, labs, predict
-from clearfit.cli.terminal import (
-    tell,
-    tolerate_any_text,
-)
+from clearfit.cli.terminal import tell, tolerate_any_text
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(fit.fit)

@@ -8,7 +8,7 @@ import typer
 
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
-from clearfit.cli.predict import Keep
+from clearfit.cli.layout import bullets, grid_of
 from clearfit.cli.reading import Data, reading_flags
 from clearfit.cli.saving import save, show
 from clearfit.cli.signals import tidying_if_terminated
@@ -37,7 +37,7 @@ def cluster(
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="mixture (the default) or kmeans.")
     ] = None,
-    keep: Keep = None,
+    keep: flags.Keep = None,
     **shared: Any,
 ) -> None:
     """Find groups of similar rows, label each row, and say what sets the groups apart."""
@@ -74,7 +74,6 @@ def _save(outcome: "Outcome", out: Path | None, data: str) -> Path:
 
 
 def _sections(result: "Clustering") -> Iterator[Section]:
-    from clearfit.cli.results import grid_of
     from clearfit.workflow.clustering.summary import traits_text
 
     facts = [("Columns", listed(result.chosen.forming, 12)), ("Model", result.options.method)]
@@ -93,4 +92,4 @@ def _sections(result: "Clustering") -> Iterator[Section]:
         )
         yield "Clusters", grid_of(clusters)
     if notes := result.doubts + result.warnings:
-        yield "Notes", grid_of(("-", each) for each in notes)
+        yield "Notes", bullets(notes)

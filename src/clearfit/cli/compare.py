@@ -7,6 +7,7 @@ import typer
 
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
+from clearfit.cli.layout import METRICS, bullets, grid_of, table_of
 from clearfit.cli.reading import Data, reading_flags
 from clearfit.cli.saving import save, show
 from clearfit.cli.terminal import (
@@ -72,11 +73,9 @@ def compare(
 
 
 def _sections(result: "Comparison") -> Iterator[Section]:
-    from clearfit.cli.results import grid_of
-
     blank, best = result.prepared.blank, result.best.name
     findings = [*(each.message for each in result.findings), *result.verdict]
-    yield "Findings", grid_of(("-", each) for each in findings)
+    yield "Findings", bullets(findings)
     event = "" if blank.positive is None else f" = {quoted(blank.positive)}"
     found = result.best.evaluation
     source = f"in {counted(found.folds, 'fold')}" if found.folds else "of the test file"
@@ -86,19 +85,15 @@ def _sections(result: "Comparison") -> Iterator[Section]:
     if result.skipped:
         yield "Left out", grid_of((each.name, each.reason) for each in result.skipped)
     if result.warnings:
-        yield "Notes", grid_of(("-", each) for each in result.warnings)
+        yield "Notes", bullets(result.warnings)
 
 
 def _figures(metric: str, values: Iterable[float | None]) -> str:
-    from clearfit.cli.results import METRICS
-
     form = METRICS[metric][1]
     return " to ".join(f"{each:{form}}" for each in values if each is not None) or "-"
 
 
 def _scores(result: "Comparison") -> Any:
-    from clearfit.cli.results import METRICS, table_of
-
     metrics = result.shown_metrics
 
     def row(name: str, scores: dict[str, Any], ends: Iterable[float], seconds: str) -> list[str]:
@@ -120,8 +115,6 @@ def _scores(result: "Comparison") -> Any:
 
 
 def _gaps(result: "Comparison") -> Any:
-    from clearfit.cli.results import METRICS, table_of
-
     rows = [
         [
             name,

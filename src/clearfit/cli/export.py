@@ -5,8 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from clearfit.cli.predict import Keep, Model, print_text
-from clearfit.cli.terminal import announcing_compilation, reporting_mistakes, show_note, tell
+from clearfit.cli.flags import Keep, Model
+from clearfit.cli.terminal import (
+    announcing_compilation,
+    print_text,
+    reporting_mistakes,
+    show_note,
+    tell,
+)
 
 
 def export(

@@ -1,9 +1,17 @@
-"""The groups of flags that say what to model and where to report it."""
+"""The flags that several commands share, but for those about reading a file."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model.clearfit file, or its folder.")
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="A column to pass through, such as an ID. Repeatable."),
+]
 
 
 def _columns(text: str) -> Any:

@@ -13,7 +13,14 @@ import typer
 from typer.core import TyperGroup
 
 from clearfit._text import Catalog, checked_language
-from clearfit.cli.terminal import announcing_compilation, console, reporting_mistakes, tell, visible
+from clearfit.cli.terminal import (
+    announcing_compilation,
+    console,
+    reporting_mistakes,
+    show_note,
+    tell,
+    visible,
+)
 from clearfit.labs import registry
 
 
@@ -115,7 +122,7 @@ def _telling_warnings() -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         yield
     for message in dict.fromkeys(str(each.message) for each in caught):
-        tell(f"Note: {message}", "yellow")
+        show_note(message)
 
 
 def _show_progress(name: str, step: str) -> None:

@@ -1,39 +1,27 @@
 """`clearfit predict`."""
 
 import io
-import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clearfit.cli.flags import scale_flags
+from clearfit.cli.flags import Keep, Model, scale_flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
 from clearfit.cli.signals import tidying_if_terminated
 from clearfit.cli.terminal import (
     announcing_compilation,
+    print_text,
     reporting_mistakes,
     show_escaped,
     show_note,
     tell,
-    visible,
 )
 from clearfit.errors import counted
 
 if TYPE_CHECKING:
     from clearfit.workflow.scoring.run import Output
-
-_UNUSUAL = re.compile("[^\t\n -~]+")
-
-Model = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A model.clearfit file, or its folder.")
-]
-Keep = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="A column to pass through, such as an ID. Repeatable."),
-]
 
 
 @with_flags(scale_flags, reading_flags)
@@ -89,11 +77,3 @@ def _print(predictions: "Output") -> int:
     if not screen.is_faithful:
         show_note("control characters are spelled out here. --out writes them as they are.")
     return escaped
-
-
-def print_text(text: str) -> bool:
-    """Print UTF-8 that a terminal will not obey. Returns whether that left the text unchanged."""
-    shown = _UNUSUAL.sub(lambda found: visible(found[0]), text)
-    sys.stdout.buffer.write(shown.encode())
-    sys.stdout.buffer.flush()
-    return shown == text

@@ -14,6 +14,7 @@ from clearfit.errors import UserError, counted
 
 # Control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNUSUAL = re.compile("[^\t\n -~]+")
 
 Section = tuple[str, RenderableType]
 
@@ -50,6 +51,14 @@ def print_sections(sections: Iterable[Section]) -> None:
         print_indented(screen, Text(visible(title), style="bold"), 0)
         print_indented(screen, body, 2)
         screen.print()
+
+
+def print_text(text: str) -> bool:
+    """Print UTF-8 that a terminal will not obey. Returns whether that left the text unchanged."""
+    shown = _UNUSUAL.sub(lambda found: visible(found[0]), text)
+    sys.stdout.buffer.write(shown.encode())
+    sys.stdout.buffer.flush()
+    return shown == text
 
 
 def tell(message: str, style: str = "dim") -> None:

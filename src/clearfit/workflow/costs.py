@@ -49,9 +49,8 @@ class Workload:
 
 def total_seconds(recipe: "Family", work: Workload) -> float:
     """For the saved model, and for the test file or every fold."""
-    options = recipe.options
     # Choosing a threshold takes about as long as another four fits.
-    fits = 1 if options.cost_ratio is None and options.recall is None else OUTER_FOLDS
+    fits = OUTER_FOLDS if recipe.options.chooses_threshold else 1
     if work.test is not None:
         return fits * recipe.seconds(work, 1.0, len(work.test))
     fold = recipe.seconds(work, 1 - 1 / OUTER_FOLDS, work.rows // OUTER_FOLDS)

@@ -53,12 +53,9 @@ def effective_weights(weight: np.ndarray) -> np.ndarray:
 
 def _opened_out(values: Values, rows: Rows) -> tuple[Values, Rows]:
     """The cases that a table of counts stands for."""
-    counts = rows.copies.astype(np.int64)
-    pieces = (
-        np.minimum(counts, max(_MOST_PIECES // len(rows), 1))
-        if rows.total > _MOST_PIECES
-        else counts
-    )
+    pieces = counts = rows.copies.astype(np.int64)
+    if rows.total > _MOST_PIECES:
+        pieces = np.minimum(counts, max(_MOST_PIECES // len(rows), 1))
     source = np.repeat(np.arange(len(rows)), pieces)
     place = np.arange(len(source)) - (pieces.cumsum() - pieces)[source]
     each, spare = np.divmod(counts[source], pieces[source])

@@ -1,20 +1,17 @@
-"""Columns to a design matrix, by rules that are learned from training rows alone.
+"""Columns to terms, by rules that are learned from training rows alone.
 
 A number x becomes (x − centre) / scale, with the median in place of a missing value and a 0/1 term
 to say so. A category becomes a 0/1 term for each level but the commonest, which is the reference.
 Hashed columns share one run of terms, after all of those, and each adds 1 to its cell's bucket.
 """
 
-import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from clearfit._runtime.pool import cores, map_reduce
 from clearfit.tables import MISSING, UNSEEN, Column
 from clearfit.tables.hashing import missing_bucket
 from clearfit.workflow.rows import mean_and_spread, weighted_median
@@ -28,11 +25,6 @@ _MISSING_LEVEL, _POOLED_LEVEL = "(missing)", "(other)"
 _NO_TERM = -1
 # Levels with fewer rows than this are pooled. A small table has a lower bar, or all would be.
 _RARE_ROWS, _SMALL_TABLE, _RARE_ROWS_IF_SMALL = 5, 100, 2
-# Sparse storage pays once most of a large matrix would be zeros.
-_SPARSE_CELLS, _SPARSE_DENSITY = 1_000_000, 0.25
-# A dense matrix is filled so many rows at a time, or each column would be a trip through memory.
-_ROWS_AT_A_TIME = 8192
-_PROBED_ROWS = 200
 # Standardised values are held below this, so that an absurd cell cannot overflow a score.
 LARGEST_VALUE = 1e150
 # A column with less range is constant: its coefficient in the file's units could overflow.
@@ -180,85 +172,12 @@ def _evidence(
     codes: np.ndarray, weight: Weight, counts: np.ndarray, rows: Weight = None
 ) -> np.ndarray:
     """Each code's cases. Weights with fractions count none, so then it is each code's rows."""
-    return (
-        np.bincount(codes, rows, len(counts))
-        if weight is not None and (weight % 1).any()
-        else counts
-    )
+    has_fractions = weight is not None and (weight % 1).any()
+    return np.bincount(codes, rows, len(counts)) if has_fractions else counts
 
 
 def _enough(sizes: np.ndarray) -> int:
     return _RARE_ROWS if sizes.sum() >= _SMALL_TABLE else _RARE_ROWS_IF_SMALL
-
-
-def design_matrix(encoders: Sequence[Encoder], values: Values) -> np.ndarray | sparse.csr_array:
-    """The rows as a model sees them: (rows, terms), sparse if a dense matrix would be wasteful."""
-    rows, width = len(values[encoders[0].name]), hashed_span(encoders).stop
-    entries, hashed = list[Entries](), list[Entries]()
-    for encoder, start in zip(encoders, starts_of(encoders), strict=True):
-        found = [(start + term, value) for term, value in encoder.entries(values[encoder.name])]
-        (hashed if isinstance(encoder, HashedEncoder) else entries).extend(found)
-    if hashed or (rows * width > _SPARSE_CELLS and len(entries) < _SPARSE_DENSITY * width):
-        return _sparse_matrix(entries, hashed, rows, width)
-    return _dense_matrix(entries, rows, width)
-
-
-def _dense_matrix(entries: list[Entries], rows: int, width: int) -> np.ndarray:
-    matrix = np.zeros((rows, width))
-
-    def fill(start: int) -> int:
-        part = slice(start, start + _ROWS_AT_A_TIME)
-        block = matrix[part]
-        cells, row_starts = block.reshape(-1), width * np.arange(len(block))
-        for term, value in entries:
-            if isinstance(term, int):
-                block[:, term] = value[part]
-            else:
-                cells[row_starts + term[part]] = value[part]
-        return len(block)
-
-    if rows:
-        with cores(None) as threads:
-            map_reduce(fill, range(0, rows, _ROWS_AT_A_TIME), operator.add, threads)
-    return matrix
-
-
-def _sparse_matrix(
-    entries: list[Entries], hashed: list[Entries], rows: int, width: int
-) -> sparse.csr_array:
-    """In canonical form: each row's terms ascend, and buckets that collide are added up."""
-    count = len(entries) + len(hashed)
-    index = np.int32 if rows * count < 2**31 else np.int64
-    data, terms = np.ones((rows, count)), np.empty((rows, count), index)
-    columns = [np.broadcast_to(term, rows) for term, _ in entries + hashed]
-    for start in range(0, rows, _ROWS_AT_A_TIME):
-        part = slice(start, start + _ROWS_AT_A_TIME)
-        terms[part] = np.array([column[part] for column in columns]).T
-        data[part, : len(entries)] = np.array([value[part] for _, value in entries]).T
-        terms[part, len(entries) :].sort()  # Their values are all 1, and so need not follow.
-    starts = np.arange(rows + 1, dtype=index) * count
-    matrix = sparse.csr_array((data.ravel(), terms.ravel(), starts), shape=(rows, width))
-    matrix.eliminate_zeros()
-    matrix.has_sorted_indices = True
-    matrix.sum_duplicates()
-    return matrix
-
-
-def about_medians(encoders: Sequence[Encoder], design: Any) -> Any:
-    """The design with each number's median as its zero, if that makes it sparse. Else as it is.
-
-    Centring fills in a column that is mostly zeros, and a free intercept makes up for any shift.
-    """
-    rows, width = design.shape
-    if sparse.issparse(design) or rows * width <= _SPARSE_CELLS:
-        return design
-    medians = np.zeros(width)
-    for at, number in number_terms(encoders).items():
-        medians[at] = (number.fill - number.centre) / number.scale
-    if (design[:: max(rows // _PROBED_ROWS, 1)] != medians).mean() >= _SPARSE_DENSITY:
-        return design
-    row, term = np.divmod(np.flatnonzero(design != medians), width)
-    return sparse.csr_array((design[row, term] - medians[term], (row, term)), design.shape)
 
 
 def centres_and_scales(encoders: Sequence[Encoder]) -> tuple[np.ndarray, np.ndarray]:
@@ -294,6 +213,11 @@ def row_keys(values: Values) -> np.ndarray:
     """64 bits for each row, which are equal for equal rows and all but never otherwise."""
     frame = pl.DataFrame({str(at): column for at, column in enumerate(values.values())})
     return frame.hash_rows().to_numpy()
+
+
+def is_missing(column: np.ndarray) -> np.ndarray:
+    """Of a training column: its NaNs, or its codes that are no level."""
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0
 
 
 def take(values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:

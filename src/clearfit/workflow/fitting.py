@@ -8,7 +8,7 @@ import numpy as np
 from clearfit.errors import UserError, quoted
 from clearfit.tables import ReadOptions, Table
 from clearfit.workflow.costs import Workload, check_time
-from clearfit.workflow.encoding import Values
+from clearfit.workflow.encoding import Values, is_missing
 from clearfit.workflow.families import Family
 from clearfit.workflow.findings import Finding, diagnose
 from clearfit.workflow.metrics import Evaluation, evaluate
@@ -115,7 +115,7 @@ def fit_table(
         recipe,
         tuning,
         y,
-        sum(map(_count_missing, values.values())),
+        sum(int(is_missing(column).sum()) for column in values.values()),
         values,
         held,
         evaluate(held, threshold_origin(options, model.threshold)),
@@ -146,7 +146,3 @@ def check_coefficients(model: TableModel) -> None:
             f"The coefficient of {quoted(terms[-1])} overflows in the file's units. "
             "Rescale the column."
         )
-
-
-def _count_missing(values: np.ndarray) -> int:
-    return int((np.isnan(values) if values.dtype.kind == "f" else values < 0).sum())

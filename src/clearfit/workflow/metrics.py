@@ -142,16 +142,14 @@ def _of_quantities(
     errors, error_size = _unit_squares(y - predictions)
     spreads, spread_size = _unit_squares(y - np.average(y, weights=weight))
     sizes = error_size / spread_size
-    recipes = {
-        "r2": (
-            ratio(errors, spreads, weight) if y.min() < y.max() else None,
-            lambda v: 1 - v * sizes * sizes,
-        ),
+    unexplained = ratio(errors, spreads, weight) if y.min() < y.max() else None
+    losses = {  # Each with what turns it into the metric.
+        "r2": (unexplained, lambda v: 1 - v * sizes * sizes),
         "rmse": (ratio(errors, 1, weight), lambda v: math.sqrt(v) * error_size),
     }
-    metrics: Metrics = dict.fromkeys(recipes)
+    metrics: Metrics = dict.fromkeys(losses)
     intervals: Intervals = {}
-    for name, (loss, finish) in recipes.items():
+    for name, (loss, finish) in losses.items():
         if loss and math.isfinite(value := finish(loss.value)):
             metrics[name] = value
             ends = [finish(end) for end in sampling.of_loss(loss) or ()]
@@ -219,6 +217,13 @@ def _confusion(held: HeldOut, predicted: np.ndarray) -> np.ndarray:
     classes = len(held.labels)
     cells = np.bincount(held.y.astype(np.intp) * classes + predicted, held.weight, classes**2)
     return whole_if_possible(cells).reshape(classes, classes)
+
+
+def commonest_mistakes(confusion: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """Pairs of an actual and a predicted class, the most frequent first."""
+    wrong = confusion - np.diag(confusion.diagonal())
+    worst = np.argsort(-wrong, axis=None, kind="stable")[:count]
+    return [divmod(int(at), len(wrong)) for at in worst if wrong.flat[at]]
 
 
 def _by_class(confusion: np.ndarray) -> list[Metrics]:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_regressor
 
-from clearfit._text import count_of
 from clearfit.errors import UserError, quoted
 from clearfit.tables import (
-    MISSING,
     UNSEEN,
     Column,
     Readings,
@@ -36,7 +34,7 @@ from clearfit.workflow.encoding import (
 )
 from clearfit.workflow.families import Family, family_of
 from clearfit.workflow.products import Products
-from clearfit.workflow.wording import say
+from clearfit.workflow.surprises import surprises
 
 
 class _HashedTerms(Sequence[str]):
@@ -163,12 +161,12 @@ class TableModel:
         """Read the predictors as they were read in training."""
         used = {encoder.name for encoder in self.encoders}
         readings = read_columns(aligned, [c for c in self.columns if c.name in used], options)
-        surprises = [
+        found = [
             warning
             for encoder in self.encoders
-            for warning in _surprises(encoder, readings.values[encoder.name], aligned)
+            for warning in surprises(encoder, readings.values[encoder.name], aligned)
         ]
-        return replace(readings, warnings=readings.warnings + surprises)
+        return replace(readings, warnings=readings.warnings + found)
 
     def design(self, values: Values, family: type[Family] | None = None) -> Any:
         """Rows that have been read, as the estimator sees them. Before a fit, name its family."""
@@ -265,25 +263,3 @@ def _suits(encoder: Encoder, column: Column) -> bool:
         and encoder.term_of_code.dtype.kind == "i"
         and -1 <= encoder.term_of_code.min() <= encoder.term_of_code.max() < len(encoder.terms)
     )
-
-
-def _surprises(encoder: Encoder, values: np.ndarray, table: Table) -> Iterator[str]:
-    """Warnings about cells of a sort that training never met."""
-
-    def warn(key: str, where: np.ndarray, **details: str) -> Iterator[str]:
-        if where.any():
-            rows, place = count_of(where.sum(), "row"), table.place(int(where.argmax()))
-            details |= {"cell": table.cite(encoder.name, where), "place": place}
-            yield say(f"surprise.{key}", name=quoted(encoder.name), rows=rows, **details)
-
-    if isinstance(encoder, HashedEncoder):  # It keeps no record of what training met.
-        if values.max(initial=MISSING) == MISSING:
-            yield from warn("emptied", values == MISSING)
-    elif isinstance(encoder, CategoryEncoder):
-        level = encoder.level_of(encoder.term_of_code[0])
-        like = quoted(level) if level == encoder.reference else say("surprise.rare")
-        yield from warn("level", values == UNSEEN, like=like)
-        if not encoder.knows_missing:
-            yield from warn("no_level", values == MISSING, like=like)
-    elif not encoder.flags_missing:
-        yield from warn("missing", np.isnan(values))

@@ -37,6 +37,10 @@ class FitOptions:
     recall: float | None = None
     counts: bool = False  # Whether the weights are known to count identical cases.
 
+    @property
+    def chooses_threshold(self) -> bool:
+        return self.cost_ratio is not None or self.recall is not None
+
     def given_settings(self) -> list[str]:
         """The options that were given and that only some models take."""
         return [name for name in _SETTINGS if getattr(self, name) != getattr(FitOptions, name)]
@@ -56,6 +60,11 @@ def checked_count(flag: str, count: int | None) -> int | None:
     if count is not None and count < 1:
         raise UserError(f"{flag} must be 1 or more, not {count}.")
     return count
+
+
+def split_list(entry: str) -> list[str]:
+    """The parts of "a,b,c", with English or Chinese commas."""
+    return [part.strip() for part in entry.replace("，", ",").split(",")]
 
 
 def choices(names: Sequence[str]) -> str:

@@ -4,15 +4,17 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
 
 from clearfit._text import checked_language
 from clearfit.errors import UserError, quoted
+from clearfit.persistence import replacing
 from clearfit.persistence.archive import write_archive
 from clearfit.persistence.codec import encode
 from clearfit.persistence.places import check_output, new_folder, writing_to
@@ -127,6 +129,15 @@ def write_all(folder: Path, files: dict[str, bytes], inputs: Sequence[Path]) -> 
     with writing_to(folder):
         write_files(folder, files)
     return paths
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[BinaryIO]:
+    """A draft that replaces `path` once it is complete. Its folder is made if need be."""
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            yield draft
 
 
 def _model_bytes(model: Any) -> bytes:

@@ -13,7 +13,7 @@ from clearfit.workflow.counts import read_weights
 from clearfit.workflow.encoding import Values, take
 from clearfit.workflow.families import Family, make_recipe
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.options import FitOptions
+from clearfit.workflow.options import FitOptions, split_list
 from clearfit.workflow.products import check_degree
 from clearfit.workflow.roles import Roles, find_roles, read_groups, read_times, weighed
 from clearfit.workflow.rows import Rows
@@ -167,7 +167,7 @@ def role_clash(name: str, what: str) -> UserError:
 
 def find_all(table: Table, entry: str) -> list[str]:
     """The columns in "a,b,c", unless that is itself a column's name."""
-    parts = [entry] if entry in table.columns else entry.replace("，", ",").split(",")
+    parts = [entry] if entry in table.columns else split_list(entry)
     return [table.find(part.strip()) for part in parts]
 
 

@@ -53,12 +53,17 @@ class Products:
         return monomials(len(self.factors), self.degree)
 
     @property
+    def powers(self) -> np.ndarray:
+        """(terms, factors): the power of each standardised column in each product."""
+        return self._monomials.powers[self.kept]
+
+    @property
     def terms(self) -> list[str]:
         """Names such as x^2 and a*b."""
         names = [factor.name for factor in self.factors]
         return [
             "*".join(x if k == 1 else f"{x}^{k}" for x, k in zip(names, powers, strict=True) if k)
-            for powers in self._monomials.powers[self.kept].tolist()
+            for powers in self.powers.tolist()
         ]
 
     def columns(self, values: Values) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import Any
 
 from clearfit.errors import counted, quoted
 from clearfit.workflow.fitting import FitResult
+from clearfit.workflow.validation import HeldOut
 
 # Every summary has these keys. They are null unless the model's family fills them in.
 _OF_A_FAMILY = (
@@ -39,12 +40,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "streaming": _streaming(result),
         "converged": model.converged,
         "coefficients": {term: model.by_class(values) for term, values in coefficients.items()},
-        "validation": {
-            "method": result.held.method,
-            "folds": evaluation.folds,
-            "rows": evaluation.rows,
-            "twins": evaluation.twins,
-        },
+        "validation": validation_of(result.held),
         "metrics": evaluation.metrics,
         "intervals": {name: list(ends) for name, ends in evaluation.intervals.items()},
         "baseline": evaluation.baseline,
@@ -57,6 +53,11 @@ def summarise(result: FitResult) -> dict[str, Any]:
         ],
         "warnings": [str(each) for each in result.warnings],
     }
+
+
+def validation_of(held: HeldOut) -> dict[str, Any]:
+    twins = int(held.has_twin.sum())
+    return {"method": held.method, "folds": held.folds, "rows": len(held.y), "twins": twins}
 
 
 def describe(result: FitResult) -> str:

@@ -44,11 +44,8 @@ def folding_notes(model: "TableModel", values: Values) -> Iterator[str]:
     """About the training cells that were too few for a term."""
     columns = {column.name: column for column in model.columns}
     for encoder in model.encoders:
-        cells, name, levels = (
-            values[encoder.name],
-            quoted(encoder.name),
-            columns[encoder.name].levels,
-        )
+        cells, levels = values[encoder.name], columns[encoder.name].levels
+        name = quoted(encoder.name)
         if isinstance(encoder, NumberEncoder) and not encoder.flags_missing:
             if 0 < (gaps := int(np.isnan(cells).sum())) < len(cells):
                 yield say("folded.number", name=name, rows=count_of(gaps, "row"))

@@ -26,7 +26,7 @@ def train(blank: TableModel, recipe: Family, values: Values, rows: Rows) -> Trai
     """Fit a copy of `blank`."""
     trained, options = _fit(blank, recipe, values, rows), recipe.options
     threshold = options.threshold
-    if options.cost_ratio is not None or options.recall is not None:
+    if options.chooses_threshold:
         threshold = _threshold(blank, recipe.fixed_at(trained.tuning), values, rows)
     return trained._replace(model=replace(trained.model, threshold=threshold))
 

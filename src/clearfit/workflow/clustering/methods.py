@@ -146,9 +146,8 @@ class ByMixture:
             k, covariance_type=shape, reg_covar=1.0, random_state=SEED, **settings
         )
         scaled = rows / self.units
-        _quietly_fitted(
-            model, fitted := scaled if whole is None else whole.map(np.divide, self.units)
-        )
+        fitted = scaled if whole is None else whole.map(np.divide, self.units)
+        _quietly_fitted(model, fitted)
         spreads = expanded(model.covariances_, shape, k, rows.shape[1], "covariances_")
         collapsed = k > 1 and self._has_collapsed(
             scaled, model.weights_ * total_of(len, fitted), spreads, shape

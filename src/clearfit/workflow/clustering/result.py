@@ -101,9 +101,8 @@ class Clustering:
 
     def _skewed(self) -> list[str]:
         """`rows` have mean 0, and a smooth column's have variance 1."""
-        is_skewed = (
-            abs(np.nanmean(self.space.rows**3, axis=0)) > _SKEWED
-        ) & ~self.space.is_discrete
+        skewness = np.nanmean(self.space.rows**3, axis=0)
+        is_skewed = (abs(skewness) > _SKEWED) & ~self.space.is_discrete
         return [self.space.names[at] for at in np.flatnonzero(is_skewed)]
 
     def _of_the_fit(self) -> Iterator[str]:
@@ -111,10 +110,8 @@ class Clustering:
             yield say("doubts.collapsed")
         if not self.solution.converged:
             yield say("doubts.unconverged")
-        sizes = self.members.sizes
-        if self.k > 1 and len(
-            tiny := np.flatnonzero(sizes < max(_TINY_SHARE * self.rows, _TINY_ROWS))
-        ):
+        tiny = np.flatnonzero(self.members.sizes < max(_TINY_SHARE * self.rows, _TINY_ROWS))
+        if self.k > 1 and len(tiny):
             yield say("doubts.tiny", numbers=", ".join(map(str, tiny + 1)))
         if (unsure := self.members.totals.unsure / self.rows) >= _MANY_UNSURE:
             yield say("doubts.overlap", share=unsure, sure=SURE)

@@ -11,8 +11,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from clearfit.errors import UserError
-from clearfit.persistence import replacing
-from clearfit.persistence.places import check_output, writing_to
+from clearfit.persistence.places import check_output
 from clearfit.tables import ReadOptions, write_csv
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.clustering.options import ClusterOptions
@@ -21,9 +20,8 @@ from clearfit.workflow.clustering.result import Clustering, cluster_table
 from clearfit.workflow.clustering.streamed import StreamedLabels, cluster_streamed
 from clearfit.workflow.clustering.summary import describe, summarise
 from clearfit.workflow.fitting import silent
-from clearfit.workflow.outputs import Contents, Outcome, ReportOptions, check_folder
-from clearfit.workflow.runs import inputs_of, open_tables, source_name
-from clearfit.workflow.sources import credit_of
+from clearfit.workflow.outputs import Contents, Outcome, ReportOptions, check_folder, output_file
+from clearfit.workflow.sources import credit_of, inputs_of, open_tables, source_name
 from clearfit.workflow.streaming.deciding import ScaleOptions, should_stream
 
 LABELS_FILE = "labels.csv"
@@ -62,12 +60,10 @@ class StreamedClusters(Outcome):
     ) -> list[Path]:
         path = Path(folder, LABELS_FILE)
         _check_out(path.parent, [each for each in self.inputs if each.exists()], self.options)
-        with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft:
-                self.rows.written.write_csv(draft, for_excel=True)
-                draft.flush()  # A full disk must show before the other files are replaced.
-                return [path, *super().write(folder, format, lang)]
+        with output_file(path) as draft:
+            self.rows.written.write_csv(draft, for_excel=True)
+            draft.flush()  # A full disk must show before the other files are replaced.
+            return [path, *super().write(folder, format, lang)]
 
 
 def find_clusters(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clearfit.errors import UserError, quoted
 from clearfit.workflow.families import Family, family_named
-from clearfit.workflow.options import FitOptions, choices
+from clearfit.workflow.options import FitOptions, choices, split_list
 
 # The first is the default. Log loss still tells models apart when they rank and label alike.
 _METRICS = {"classification": ("log_loss", "auc", "accuracy"), "regression": ("rmse",)}
@@ -30,8 +30,8 @@ class CompareOptions:
     metric: str | None = None
 
     def named_families(self) -> list[type[Family]]:
-        names = (name for entry in self.models for name in entry.replace("，", ",").split(","))
-        return list(dict.fromkeys(family_named(name.strip()) for name in names if name.strip()))
+        names = (name for entry in self.models for name in split_list(entry))
+        return list(dict.fromkeys(family_named(name) for name in names if name))
 
     def for_fit(self) -> FitOptions:
         """As in a fit, asking for logistic or for linear regression settles the task."""

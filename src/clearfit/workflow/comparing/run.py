@@ -16,8 +16,7 @@ from clearfit.workflow.comparing.result import Comparison, compare_table
 from clearfit.workflow.comparing.summary import describe, summarise
 from clearfit.workflow.fitting import silent
 from clearfit.workflow.outputs import Outcome, ReportOptions, check_folder
-from clearfit.workflow.runs import inputs_of, open_tables, source_name
-from clearfit.workflow.sources import credit_of
+from clearfit.workflow.sources import credit_of, inputs_of, open_tables, source_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)

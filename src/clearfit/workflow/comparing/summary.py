@@ -5,6 +5,7 @@ from typing import Any
 from clearfit.workflow.comparing.differences import Gap
 from clearfit.workflow.comparing.result import Comparison
 from clearfit.workflow.comparing.trials import Trial
+from clearfit.workflow.summary import validation_of
 
 
 def summarise(result: Comparison) -> dict[str, Any]:
@@ -18,12 +19,7 @@ def summarise(result: Comparison) -> dict[str, Any]:
         "classes": list(blank.labels) or None,
         "positive": blank.positive,
         "columns": {each.name: each.kind for each in blank.columns if each.name != blank.target},
-        "validation": {
-            "method": result.best.held.method,
-            "folds": found.folds,
-            "rows": found.rows,
-            "twins": found.twins,
-        },
+        "validation": validation_of(result.best.held),
         "metric": result.metric,
         "best": result.best.name,
         "recommended": result.recommended,

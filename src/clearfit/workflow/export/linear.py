@@ -8,7 +8,7 @@ from clearfit.workflow.encoding import CategoryEncoder, NumberEncoder
 from clearfit.workflow.export.levels import level_names
 from clearfit.workflow.export.syntax import Query, case, minus, number, text, total
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.scoring.scores import product_powers, score_weights, spans
+from clearfit.workflow.scoring.scores import score_weights, spans
 
 _CONTENDERS = 10  # Scores compared at once. The comparisons grow with their square.
 
@@ -72,7 +72,7 @@ def _summands(
             yield case([(f"{x} IS NULL", number(own[1]))], "0")
     if products := model.products:
         slopes = weights[-len(products.kept) :] / products.scales
-        terms = zip(slopes, product_powers(products), products.centres, strict=True)
+        terms = zip(slopes, products.powers, products.centres, strict=True)
         for slope, powers, centre in terms:
             product = " * ".join(z for z, k in zip(factors, powers, strict=True) for _ in range(k))
             yield f"{number(slope)} * {minus(product, centre)}"

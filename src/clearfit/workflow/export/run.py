@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from clearfit.persistence import replacing
-from clearfit.persistence.places import check_output, writing_to
+from clearfit.persistence.places import check_output
 from clearfit.workflow.export.query import kept_columns, to_sql
+from clearfit.workflow.outputs import output_file
 from clearfit.workflow.scoring.outputs import open_model
 
 
@@ -17,8 +17,6 @@ def run_export(
     query = to_sql(model, table, keep=keep, schema=schema)
     if out is not None:
         check_output(out, [path])
-        with writing_to(out):
-            out.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(out) as file:
-                file.write(query.encode())
+        with output_file(out) as file:
+            file.write(query.encode())
     return query, kept_columns(model, keep)[1]

@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.errors import UserError
 from clearfit.tables import Column
-from clearfit.workflow.encoding import Encoder, Values, Weight, design_matrix, learn_encoders
+from clearfit.workflow.design import design_matrix
+from clearfit.workflow.encoding import Encoder, Values, Weight, learn_encoders
 from clearfit.workflow.families.wording import say
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.rows import Rows
@@ -106,9 +107,11 @@ class Family(ABC):
         """How many columns the design has."""
         return len(model.terms)
 
-    @abstractmethod
     def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         """Tune and fit on these rows. `model` has its encoders, and no estimator yet."""
+        tuned = self.tune(model, design, rows)
+        tuned.estimator.fit(design, *rows.y_and_weight)
+        return tuned
 
     def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         """The first half of `fit`. Its estimator has the chosen settings, and is not yet fitted."""
@@ -141,6 +144,6 @@ class Family(ABC):
     def facts(self, result: "FitResult") -> Facts:
         """What was fitted."""
 
-    def findings(self, result: "FitResult") -> list[Exhibit]:
-        """What drives the predictions."""
+    def exhibits(self, result: "FitResult") -> list[Exhibit]:
+        """Tables of what drives the predictions."""
         return []

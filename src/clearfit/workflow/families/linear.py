@@ -11,7 +11,8 @@ from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
 from clearfit.linear.logistic import LogisticRegression
 from clearfit.linear.separation import SeparationWarning
 from clearfit.tables import Column
-from clearfit.workflow.encoding import Encoder, Values, Weight, about_medians
+from clearfit.workflow.design import about_medians
+from clearfit.workflow.encoding import Encoder, Values, Weight
 from clearfit.workflow.families.base import Exhibit, Facts, Family, Fitted
 from clearfit.workflow.families.effects import effects_table
 from clearfit.workflow.families.penalties import make_penalty
@@ -51,10 +52,6 @@ class _Regression(Family):
                 f"--penalty {self.penalty.name} cannot fit hashed columns, whose rare values have "
                 "too few rows. Use --penalty l2, or leave --hash-bits out."
             )
-
-    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
-        estimator, tuning, _ = self.tune(model, design, rows)
-        return Fitted(estimator.fit(design, rows.y, rows.weight), tuning)
 
     def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         is_tuned = self.penalty.has_strength and self.penalty.C is None
@@ -113,7 +110,7 @@ class _Regression(Family):
         if (zeros := self._zero_terms(result.model)) is not None:
             yield say("label.zeros"), say("linear.zeros", zeros=zeros, terms=terms)
 
-    def findings(self, result: "FitResult") -> list[Exhibit]:
+    def exhibits(self, result: "FitResult") -> list[Exhibit]:
         return [effects_table(result, "odds")]
 
     def _estimator(self, C: float | None) -> Any:

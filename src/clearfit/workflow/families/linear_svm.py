@@ -34,11 +34,6 @@ class LinearSvm(Family):
         super().__init__(options, regression)
         self.C = checked_C(options.C, LARGEST_C)
 
-    def fit(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
-        tuned = self.tune(model, design, rows)
-        tuned.estimator.fit(design, rows.y, rows.weight)
-        return tuned
-
     def tune(self, model: "TableModel", design: Any, rows: Rows) -> Fitted:
         tuning, slope = Tuning(_DEFAULT_C, "too few rows"), DEFAULT_SLOPE
         if splits := inner_splits(design, rows):
@@ -59,7 +54,7 @@ class LinearSvm(Family):
             origin = tuning.origin("log", "--C", GRID)
             yield say("label.strength"), say("strength", C=tuning.value, origin=origin)
 
-    def findings(self, result: "FitResult") -> list[Exhibit]:
+    def exhibits(self, result: "FitResult") -> list[Exhibit]:
         return [effects_table(result, "score")]
 
 

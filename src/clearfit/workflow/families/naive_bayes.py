@@ -70,7 +70,7 @@ class NaiveBayes(Family):
             origin = tuning.origin("brier", grid=SMOOTHINGS)
             yield say("label.smoothing"), say("bayes.smoothing", value=tuning.value, origin=origin)
 
-    def findings(self, result: "FitResult") -> list[Exhibit]:
+    def exhibits(self, result: "FitResult") -> list[Exhibit]:
         labels, means = result.model.labels, class_means(result.model)
         rows = []
         for term in widest_gaps(result.model, SHOWN_ROWS):

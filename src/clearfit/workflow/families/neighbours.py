@@ -103,14 +103,9 @@ class Neighbours(DistanceFamily):
 
     def _outputs(self, design: Any, y: np.ndarray, split: Split, ks: list[int]) -> list[np.ndarray]:
         seen, held = split
-        estimator, queries, outputs = (
-            self._estimator(1).fit(design[seen], y[seen]),
-            design[held],
-            [],
-        )
+        estimator, queries = self._estimator(1).fit(design[seen], y[seen]), design[held]
+        answer, outputs = estimator.predict if self.regression else estimator.predict_proba, []
         for k in ks:
             estimator.set_params(n_neighbors=k)
-            outputs.append(
-                (estimator.predict if self.regression else estimator.predict_proba)(queries)
-            )
+            outputs.append(answer(queries))
         return outputs

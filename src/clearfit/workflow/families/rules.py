@@ -37,9 +37,8 @@ def top_rules(model: "TableModel") -> list[Rule]:
         return [_rule(model, 0, 1, say("tree.all_rows"))]
     named = with_levels(model)
     depths, parents, rules = tree.compute_node_depths() - 1, tree.parents(), []
-    for node in np.flatnonzero((depths <= _TOP_LEVELS) | (tree.n_leaves <= _FEW_LEAVES))[
-        1:
-    ].tolist():
+    is_shown = (depths <= _TOP_LEVELS) | (tree.n_leaves <= _FEW_LEAVES)
+    for node in np.flatnonzero(is_shown)[1:].tolist():  # The root has no condition.
         left, right = _conditions(model, named, int(parents[node]))
         is_left = node == tree.children_left[parents[node]]
         rules.append(_rule(model, node, depths[node], left if is_left else right))

@@ -76,7 +76,7 @@ class Tree(Family):
             origin = tuning.origin(squared_error_name(self.regression), "--max-depth")
             yield say("label.depth"), say("tree.depth", depth=tuning.value, origin=origin)
 
-    def findings(self, result: "FitResult") -> list[Exhibit]:
+    def exhibits(self, result: "FitResult") -> list[Exhibit]:
         ranked = sorted(_importances(result.model).items(), key=lambda pair: -pair[1])
         rows = [[name, f"{share:.1%}"] for name, share in ranked[:SHOWN_ROWS] if share]
         importances = Exhibit(say("tree.importance"), headers("column", "share"), rows)
@@ -120,12 +120,11 @@ def losses_by_depth(
     """The squared error on these rows if the tree were cut at depth 1, 2, ..., `DEEPEST`."""
     outputs, parents = node_outputs(estimator), estimator.tree_.parents()
     depths, nodes = estimator.tree_.compute_node_depths() - 1, estimator.apply(design)
-    losses = np.empty(DEEPEST)
-    for depth in range(max(depths.max(), 1), 0, -1):
+    losses, deepest = np.empty(DEEPEST), max(depths.max(), 1)
+    for depth in range(deepest, 0, -1):
         nodes = np.where(depths[nodes] > depth, parents[nodes], nodes)
-        losses[depth - 1 : None if depth >= depths.max() else depth] = squared_error(
-            outputs[nodes], y, weight
-        )
+        losses[depth - 1] = squared_error(outputs[nodes], y, weight)
+    losses[deepest:] = losses[deepest - 1]
     return losses
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from clearfit._text import list_of
-from clearfit.workflow.encoding import design_matrix, take
+from clearfit.workflow.design import design_matrix
+from clearfit.workflow.encoding import take
 from clearfit.workflow.findings.finding import Finding, found
 from clearfit.workflow.tuning import sample_rows
 

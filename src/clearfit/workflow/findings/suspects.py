@@ -6,7 +6,7 @@ import numpy as np
 
 from clearfit._text import list_of
 from clearfit.errors import quoted
-from clearfit.workflow.encoding import Values
+from clearfit.workflow.encoding import Values, is_missing
 from clearfit.workflow.findings.alone import Sample, centred_ranks, strengths
 from clearfit.workflow.findings.finding import Finding, found
 from clearfit.workflow.rows import Rows
@@ -42,9 +42,8 @@ def _leaks(sample: Sample, columns: Values, regression: bool) -> list[Finding]:
     for name, column in columns.items():
         if (reached := score(sample, column)) < bar:
             continue
-        is_missing = np.isnan(column) if column.dtype.kind == "f" else column < 0
         key = "quantity" if regression else "value"
-        if not regression and (by_gaps := score(sample, is_missing.astype(int))) >= bar:
+        if not regression and (by_gaps := score(sample, is_missing(column).astype(int))) >= bar:
             key, reached = "missing", by_gaps
         leaks.append(found("leak", [name], key, column=quoted(name), score=reached))
     if others := [leak.columns[0] for leak in leaks[LEAKS_NAMED:]]:

@@ -33,15 +33,15 @@ def importances(result: FitResult) -> dict[str, float]:
     shuffled, actual = rng.permutation(rows), y[rows]
     if actual.min() == actual.max():
         return {}
-    copies = {
-        name: column[
-            np.concatenate([rows, *(shuffled if name == each else rows for each in names)])
-        ]
-        for name, column in values.items()
-    }
-    truth = (
-        actual[:, None] if model.is_regression else actual[:, None] == np.arange(len(model.labels))
-    )
+
+    def copied(name: str) -> np.ndarray:
+        """The rows as they are, and then once for each column, which is shuffled in its turn."""
+        order = [rows, *(shuffled if name == each else rows for each in names)]
+        return values[name][np.concatenate(order)]
+
+    copies, truth = {name: copied(name) for name in values}, actual[:, None]
+    if not model.is_regression:
+        truth = truth == np.arange(len(model.labels))
     deviations = truth - truth.mean(axis=0)
     size = abs(deviations).max()  # Dividing first keeps the squares of huge numbers finite.
     misses = model.outputs(copies).reshape(1 + len(names), *truth.shape) - truth

@@ -31,15 +31,8 @@ _REASONS = {
 }
 _STATISTICS = {"t": "t", "Wald": "z", "penalised likelihood ratio": "χ²"}
 _MEASURES = (
-    *(
-        "n_observations",
-        "df_model",
-        "df_residual",
-        "r2",
-        "adjusted_r2",
-        "pseudo_r2",
-        "residual_std",
-    ),
+    *("n_observations", "df_model", "df_residual"),
+    *("r2", "adjusted_r2", "pseudo_r2", "residual_std"),
     *("f_statistic", "f_p_value", "lr_statistic", "lr_p_value"),
 )
 _LIKELIHOODS = ("log_likelihood", "aic", "bic")  # Small differences in them matter.

@@ -5,7 +5,7 @@ import numpy as np
 from clearfit.report.document import Block, Section, Table
 from clearfit.report.prose import Text
 from clearfit.workflow.fitting import FitResult
-from clearfit.workflow.metrics import Evaluation
+from clearfit.workflow.metrics import Evaluation, Metrics, commonest_mistakes
 from clearfit.workflow.reports.data import MOST_CLASSES, commonest, cut_note
 from clearfit.workflow.reports.words import amount
 
@@ -51,11 +51,7 @@ def confusion_section(result: FitResult, text: Text) -> Section:
     assert found.confusion is not None
     matrix = _matrix if len(labels) <= WHOLE_MATRIX else _mistakes
     shown = [labels[code] for code in commonest(result.held.y, MOST_CLASSES)]
-    rows = [
-        [label, *(scores[key] for key in ("precision", "recall", "f1")), amount(scores["support"])]
-        for label in shown
-        for scores in [found.by_class[label]]
-    ]
+    rows = [[label, *_of_class(found.by_class[label])] for label in shown]
     return text.section(
         "confusion",
         *matrix(found.confusion, labels, text),
@@ -65,6 +61,10 @@ def confusion_section(result: FitResult, text: Text) -> Section:
     )
 
 
+def _of_class(scores: Metrics) -> list[float | None]:
+    return [scores["precision"], scores["recall"], scores["f1"], amount(scores["support"])]
+
+
 def _matrix(counts: np.ndarray, labels: tuple[str, ...], text: Text) -> list[Block]:
     header = [text("confusion.actual"), *(text("confusion.as", label=each) for each in labels)]
     rows = [[label, *map(amount, row)] for label, row in zip(labels, counts.tolist(), strict=True)]
@@ -72,8 +72,6 @@ def _matrix(counts: np.ndarray, labels: tuple[str, ...], text: Text) -> list[Blo
 
 
 def _mistakes(counts: np.ndarray, labels: tuple[str, ...], text: Text) -> list[Block]:
-    wrong = counts - np.diag(counts.diagonal())
-    worst = np.argsort(-wrong, axis=None, kind="stable")[:MOST_CLASSES]
-    pairs = zip(*np.unravel_index(worst, wrong.shape), strict=True)
-    rows = [[labels[i], labels[j], amount(wrong[i, j])] for i, j in pairs if wrong[i, j]]
+    pairs = commonest_mistakes(counts, MOST_CLASSES)
+    rows = [[labels[i], labels[j], amount(counts[i, j])] for i, j in pairs]
     return [text.table("confusion.mistakes", rows)] if rows else text.blocks("confusion.perfect")

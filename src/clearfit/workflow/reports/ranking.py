@@ -153,10 +153,8 @@ def rankings(result: FitResult) -> list[Ranking]:
     if model.is_regression:
         return []
     if model.event is None:
-        codes, rows = (
-            commonest(held.y, MOST_CURVES),
-            sample_rows(held.y, _ROWS_FOR_MANY_CLASSES, False),
-        )
+        codes = commonest(held.y, MOST_CURVES)
+        rows = sample_rows(held.y, _ROWS_FOR_MANY_CLASSES, regression=False)
     else:
         codes, rows = [model.event], np.arange(len(held.y))
     y, weight = held.y[rows], held.copies[rows]

@@ -51,10 +51,8 @@ def tree_blocks(model: TableModel, text: Text) -> list[Block]:
 
 
 def _draw(model: TableModel, ax: Any) -> None:
-    named, dates = (
-        with_levels(model, figure_language.get()),
-        dict.fromkeys(date_columns(model), date_of),
-    )
+    named = with_levels(model, figure_language.get())
+    dates = dict.fromkeys(date_columns(model), date_of)
     names = [plot.literal(encoder.name, 24) for encoder in model.encoders]
     labels = {code: plot.literal(label, 16) for code, label in enumerate(model.labels)}
     plot.tree(

@@ -19,7 +19,7 @@ from clearfit.workflow.encoding import Values, hashed_span, starts_of
 from clearfit.workflow.families import FAMILIES
 from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import checked_count, choices
-from clearfit.workflow.scoring.scores import product_powers, score_weights
+from clearfit.workflow.scoring.scores import score_weights
 
 DEFAULT_TOP = 3
 _BLOCK_CELLS = 2_000_000  # Of rows × columns, so that memory does not grow with the table.
@@ -117,7 +117,7 @@ def _contributions(model: TableModel, values: Values, outputs: np.ndarray) -> Co
     if products := model.products:
         span = slice(-len(products.kept), None)
         terms = (products.columns(values) - means[span]) * weights[explained, span]
-        shares = product_powers(products) > 0
+        shares = products.powers > 0
         factors = [names.index(factor.name) for factor in products.factors]
         amounts[factors] += (terms @ (shares / shares.sum(axis=1, keepdims=True))).T
     return Contributions(names, (weights @ means)[explained], np.ascontiguousarray(amounts.T))

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from clearfit.errors import UserError
-from clearfit.persistence import replacing
-from clearfit.persistence.places import check_output, writing_to
+from clearfit.persistence.places import check_output
 from clearfit.tables import ReadOptions, Table
 from clearfit.tables.writing import write_csv, write_parquet
 from clearfit.workflow.fitting import silent
 from clearfit.workflow.model import TableModel
+from clearfit.workflow.outputs import output_file
 from clearfit.workflow.scoring.explaining import check_explainable, largest_contributions
 from clearfit.workflow.scoring.outputs import kept_names, open_model, output_names
 from clearfit.workflow.sources import files_of, open_table
@@ -45,13 +45,11 @@ class Output(ABC):
 
     def save(self, path: Path) -> int:
         """Write Parquet or CSV, as the name says. Returns how many cells were escaped."""
-        with writing_to(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as file:
-                if not _is_parquet(path):
-                    return self.write_csv(file, for_excel=True)
-                self.write_parquet(file)
-                return 0
+        with output_file(path) as file:
+            if not _is_parquet(path):
+                return self.write_csv(file, for_excel=True)
+            self.write_parquet(file)
+            return 0
 
 
 @dataclass(frozen=True)

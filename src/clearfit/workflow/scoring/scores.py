@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clearfit.linear.least_squares.monomials import monomials
 from clearfit.workflow.encoding import Encoder
 from clearfit.workflow.model import TableModel
-from clearfit.workflow.products import Products
 
 
 def score_weights(model: TableModel) -> np.ndarray:
@@ -24,8 +22,3 @@ def spans(model: TableModel) -> Iterator[tuple[Encoder, slice]]:
     start = 1
     for encoder in model.encoders:
         yield encoder, slice(start, start := start + len(encoder.terms))
-
-
-def product_powers(products: Products) -> np.ndarray:
-    """(terms, factors): the power of each standardised column in each product."""
-    return monomials(len(products.factors), products.degree).powers[products.kept]

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from clearfit.blocks import ScatteredRows
 from clearfit.blocks.parts import Parts
-from clearfit.workflow.encoding import Encoder, design_matrix, hashed_span
+from clearfit.workflow.design import design_matrix
+from clearfit.workflow.encoding import Encoder, hashed_span
 from clearfit.workflow.options import SEED
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.streaming.parsing import Chunk
