@@ -111,18 +111,21 @@ def read_numbers(column: Column, conventions: Conventions) -> Reading:
         reading = _reading(column, values, conventions.table)
         if cells.dtype == pl.String:
             signed = (cells.str.contains("[%％]") & values.is_not_null()).to_numpy()
-            if (bounds := (cells.str.contains(BOUND) & values.is_not_null()).to_numpy()).any():
-                count, cell = (
-                    count_of(bounds.sum(), "cell"),
-                    conventions.table.cite(column.name, bounds),
-                )
-                reading.warnings.append(say("column.bounds", cells=count, cell=cell))
+            reading.warnings.extend(_about_bounds(column.name, values, conventions.table))
     reading = _on_one_scale(reading, signed, conventions.table)
     if len(set(units) - {""}) > 1:
         reading.warnings.append(say("column.signs", signs=list_of(u or "none" for u in units)))
     if doubtful:
         reading.warnings.append(say("column.point", cell=quoted(doubtful)))
     return reading
+
+
+def _about_bounds(name: str, values: pl.Series, table: Table) -> list[str]:
+    bounds = (table.columns[name].str.contains(BOUND) & values.is_not_null()).to_numpy()
+    if not bounds.any():
+        return []
+    count = count_of(bounds.sum(), "cell")
+    return [say("column.bounds", cells=count, cell=table.cite(name, bounds))]
 
 
 def _on_one_scale(reading: Reading, signed: np.ndarray | None, table: Table) -> Reading:
@@ -178,6 +181,11 @@ def read_dates(column: Column, conventions: Conventions) -> Reading:
         cell = conventions.table.cite(column.name, short)
         reading.warnings.append(say("column.short_year", cell=cell, day=str(day)))
     return reading
+
+
+def is_known(values: np.ndarray) -> np.ndarray:
+    """Which of a column's numbers are not NaN, or which of its codes stand for a level."""
+    return ~np.isnan(values) if values.dtype.kind == "f" else values >= 0
 
 
 def unread_cells(cells: pl.Series, values: np.ndarray) -> np.ndarray:

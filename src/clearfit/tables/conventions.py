@@ -60,7 +60,7 @@ class Conventions:
     def decimal(self, name: str, stored: str = "") -> str:
         """The decimal mark of a column of numbers: "point" or "comma"."""
         votes = self._votes.get(name, DecimalVotes(0, 0, None))
-        if settled := self.options.decimal or votes.winner or self._file_decimal:
+        if settled := self._settled(votes):
             return settled
         has_comma = "," in (votes.doubtful or "")
         if self.table.separator == "comma":
@@ -77,9 +77,10 @@ class Conventions:
         votes = self._votes.get(name)
         if votes is None or self.table.separator != "semicolon":
             return None
-        return (
-            None if self.options.decimal or votes.winner or self._file_decimal else votes.doubtful
-        )
+        return None if self._settled(votes) else votes.doubtful
+
+    def _settled(self, votes: DecimalVotes) -> str | None:
+        return self.options.decimal or votes.winner or self._file_decimal
 
     def date_order(self, name: str, stored: str = "") -> str:
         """The order of a column of dates: "dmy", "mdy", "ymd", or "" if it does not matter."""

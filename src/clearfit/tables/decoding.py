@@ -6,9 +6,10 @@ import chardet
 import numpy as np
 
 from clearfit.errors import UserError, quoted
+from clearfit.tables.notes import say
 
 # The bytes that the encoding is judged by, and how many of them come before the first accent.
-_EVIDENCE, _LEAD = 2_000_000, 16
+EVIDENCE, _LEAD = 2_000_000, 16
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
@@ -26,25 +27,35 @@ def to_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
     except LookupError:
         raise UserError(f"--encoding {quoted(encoding)} is unknown. Try utf-8 or gbk.") from None
     except UnicodeError:
-        raise UserError(
-            f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
-        ) from None
+        raise not_in(encoding, name) from None
     return data.removeprefix(codecs.BOM_UTF8), encoding.lower()
+
+
+def not_in(encoding: str | None, name: str) -> UserError:
+    return UserError(
+        f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
+    )
+
+
+def encoding_notes(encoding: str, given: str | None) -> list[str]:
+    """An encoding that had to be guessed is reported."""
+    is_sure = given or encoding.startswith(("utf", "ascii"))
+    return [] if is_sure else [say("file.encoding", encoding=encoding)]
 
 
 def detect_encoding(data: bytes) -> str | None:
     # chardet weighs the start of what it is given, and the first accent may come late.
     start = max(0, _first_accent(data) - _LEAD) // 4 * 4  # In step with UTF-16 and UTF-32.
     era = chardet.EncodingEra.MODERN_WEB  # No DOS or mainframe code pages.
-    evidence = data[start : start + _EVIDENCE + 1]
-    return chardet.detect(evidence, encoding_era=era, max_bytes=_EVIDENCE)["encoding"]
+    evidence = data[start : start + EVIDENCE + 1]
+    return chardet.detect(evidence, encoding_era=era, max_bytes=EVIDENCE)["encoding"]
 
 
 def _first_accent(data: bytes) -> int:
     """Where the first byte beyond ASCII is, or 0."""
     if data.isascii():
         return 0
-    for start in range(0, len(data), _EVIDENCE):
-        if (beyond := np.frombuffer(data, np.uint8)[start : start + _EVIDENCE] > 127).any():
+    for start in range(0, len(data), EVIDENCE):
+        if (beyond := np.frombuffer(data, np.uint8)[start : start + EVIDENCE] > 127).any():
             break
     return start + int(beyond.argmax())

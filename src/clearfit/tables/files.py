@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from clearfit.errors import NoRowsError, UserError, listed, quoted
-from clearfit.tables.decoding import to_utf8
+from clearfit.tables.decoding import encoding_notes, to_utf8
 from clearfit.tables.file_types import BINARY_TYPES, READERS, binary_type, text_type
 from clearfit.tables.formats.typed import typed_column
 from clearfit.tables.limits import check_cells
@@ -66,8 +66,7 @@ def _read(data: bytes, name: str, options: ReadOptions, known: Collection[str]) 
     file_type, encoding = options.file_type or binary_type(data), ""
     if file_type not in BINARY_TYPES:
         data, encoding = to_utf8(data, name, options.encoding)
-        if not (options.encoding or encoding.startswith(("utf", "ascii"))):
-            notes.append(say("file.encoding", encoding=encoding))
+        notes += encoding_notes(encoding, options.encoding)
         if options.skip:  # Emptied, not removed, so that the other lines keep their numbers.
             parts = re.split(rb"\r\n?|\n", data, maxsplit=min(options.skip, len(data) + 1))
             data = b"\n" * (len(parts) - 1) + parts[-1]

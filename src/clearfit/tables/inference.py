@@ -12,6 +12,7 @@ from clearfit.tables.columns import (
     Column,
     Reading,
     Readings,
+    is_known,
     read_dates,
     read_numbers,
     unread_cells,
@@ -121,8 +122,7 @@ def _guess(name: str, conventions: Conventions, bits: int | None) -> Reading:
     plain = conventions.plain.get(name)
     if cells.dtype.is_numeric() or (plain and not plain.is_padded):
         return read_numbers(Column(name, "number"), conventions)
-    sample = sample_of(cells)
-    sample = sample.filter(~is_blank(sample))
+    sample = _filled_sample(cells)
     numbers, dates = _count_values(sample)
     doubts: list[str] = []
     if _are_most(numbers, len(sample)) and (level := _level_among_numbers(sample)):
@@ -149,6 +149,11 @@ def _guess(name: str, conventions: Conventions, bits: int | None) -> Reading:
         reading = _read_categories(name, conventions)
     reading.warnings.extend(doubts)
     return reading
+
+
+def _filled_sample(cells: pl.Series) -> pl.Series:
+    sample = sample_of(cells)
+    return sample.filter(~is_blank(sample))
 
 
 def _count_values(sample: pl.Series) -> tuple[int, int]:
@@ -185,8 +190,7 @@ def _are_numbered_days(name: str, cells: pl.Series) -> bool:
     """Whether a column that is named as dates holds 20240131, or a spreadsheet's 45322."""
     if not _DATE_NAME.search(name):
         return False
-    sample = sample_of(cells)
-    sample = sample.filter(~is_blank(sample))
+    sample = _filled_sample(cells)
     days = parse_dates(sample, "ymd").fill_null(parse_serials(sample)) if len(sample) else sample
     return len(sample) > 0 and _are_most(days.count(), len(sample))
 
@@ -231,8 +235,8 @@ def _read_categories(name: str, conventions: Conventions) -> Reading:
 
 def _uselessness(reading: Reading, table: Table, is_alone: bool) -> str:
     values = reading.values
-    absent = values < 0 if reading.column.kind == "category" else np.isnan(values)
-    filled = values[~absent] if absent.any() else values
+    known = is_known(values)
+    filled = values if known.all() else values[known]
     if not len(filled):
         return "empty"
     if len(filled) == len(values) and filled.min() == filled.max():

@@ -25,8 +25,13 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _LITTER = re.compile(r"/$|^__MACOSX/|(^|/)\.")
 _PAPERS = re.compile(r"(?i)(^|/)(readme|licen[cs]e)[^/]*$|names(\.txt)?$|\.(md|pdf|docx?|html)$")
 # RuntimeError is how zipfile asks for a password, or refuses a method.
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-ZIP_DAMAGE = (*_DAMAGE, ValueError)  # A bad offset or name. A UserError is one too.
+DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+ZIP_DAMAGE = (*DAMAGE, ValueError)  # A bad offset or name. A UserError is one too.
+
+
+def opener_of(head: bytes) -> Callable[..., Any] | None:
+    """What opens a file that starts so, if it is gzip, bzip2 or xz."""
+    return next((opener for mark, opener in _STREAMS.items() if re.match(mark, head)), None)
 
 
 def unpack(data: bytes, name: str) -> tuple[bytes, list[str]]:

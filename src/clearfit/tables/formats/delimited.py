@@ -23,7 +23,7 @@ from clearfit.tables.rows import Rows, tabulate
 from clearfit.tables.separators import Separator, guess_separator, named_separator
 from clearfit.tables.table import Table, trimmed
 
-EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
+_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
 _BLANK = re.compile(rb"\s*")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # Free text can pass the default.
@@ -33,12 +33,10 @@ def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -
     """Cut UTF-8 text into a table, noting every line that is not taken as data."""
     check_text(name, len(text))
     text = plain_lines(text)
-    hint = EXCEL_HINT.match(text)
-    skip = options.skip or int(bool(hint))
+    skip, chosen = preamble(text, options)
     start = _line_offset(text, skip)
     first_mark = next(_BLANK.finditer(text, start)).end()
     head = text[start : _line_offset(text, HEAD_ROWS, first_mark)].decode()
-    chosen = options.separator or (hint[1].decode() if hint else None)
     separator = named_separator(chosen) if chosen else guess_separator(head, known)
     records = separator.records(head)
     if not records:
@@ -51,6 +49,12 @@ def read(text: bytes, name: str, options: ReadOptions, known: Collection[str]) -
     notes = about_file(name, *check_widths(rows, layout.width - table.blank_tail, separator, name))
     notes += about_file(name, *doubts)
     return replace(table, separator=separator.name, notes=table.notes + notes)
+
+
+def preamble(text: bytes, options: ReadOptions) -> tuple[int, str | None]:
+    """The lines to skip and the separator, as far as flags or Excel's "sep=" line give them."""
+    hint = _EXCEL_HINT.match(text)
+    return options.skip or int(bool(hint)), options.separator or (hint and hint[1].decode())
 
 
 def plain_lines(text: bytes) -> bytes:
@@ -143,11 +147,14 @@ def _requote(text: str, char: str, first_line: int, name: str) -> bytes:
     end = "end"  # Arrives as a row of its own unless a quote is left open.
     rows = list(csv.reader(io.StringIO(text + end), delimiter=char, skipinitialspace=True))
     if (last := rows.pop()) != [end]:
-        line = first_line + text.count("\n") - last[-1].count("\n")
-        raise UserError(f'{name}, line {line}: a quote (") is never closed. Close or remove it.')
+        raise open_quote(name, first_line + text.count("\n") - last[-1].count("\n"))
     strict = io.StringIO()
     csv.writer(strict, delimiter=char, lineterminator="\n").writerows([[], *rows])
     return strict.getvalue().encode()
+
+
+def open_quote(name: str, line: int) -> UserError:
+    return UserError(f'{name}, line {line}: a quote (") is never closed. Close or remove it.')
 
 
 def check_widths(rows: Rows, width: int, separator: Separator, name: str) -> list[str]:

@@ -24,6 +24,7 @@ from clearfit.tables.pieces.delimited import cut_delimited
 from clearfit.tables.pieces.piece import ParquetPiece, Piece, cut_parquet, parquet_shape
 from clearfit.tables.pieces.sparse import SvmlightPiece, cut_svmlight
 from clearfit.tables.table import Table
+from clearfit.tables.unpacking import opener_of
 
 # What a fit in memory takes at its peak: for a cell, and for a byte of text.
 _BYTES_A_CELL, _BYTES_A_BYTE, _PACKING = 48, 8, 4
@@ -108,7 +109,7 @@ def memory_needed(path: Path, options: ReadOptions) -> int:
     kind, size = cuttable_type(path, options), path.stat().st_size
     if kind == "parquet" and size:
         return _BYTES_A_CELL * math.prod(parquet_shape(path, str(path)))
-    is_packed = path.is_file() and plain.is_compressed(plain.head_of(path))
+    is_packed = path.is_file() and opener_of(plain.head_of(path))
     return _BYTES_A_BYTE * size * (_PACKING if is_packed else 1)
 
 
@@ -167,9 +168,9 @@ def _mixed_floats(pieces: list[Piece], like: Table, home: Parts) -> frozenset[st
 def _made_plain(
     path: Path, name: str, options: ReadOptions, scratch: Scratch
 ) -> tuple[Path, str, ReadOptions]:
-    if plain.is_compressed(plain.head_of(path)):
+    if opener := opener_of(plain.head_of(path)):
         with scratch(name) as copy:
-            path = plain.copy_out(plain.unpacked(path), name, copy)
+            path = plain.copy_out(opener(path, "rb"), name, copy)
     is_text = cuttable_type(path, options) in ("text", "svmlight")
     if is_text and (encoding := plain.awkward_encoding(plain.head_of(path), options.encoding)):
         with scratch(name) as copy:

@@ -1,5 +1,6 @@
 """Pieces of delimited text. The layout comes from the top of the file, as it does in memory."""
 
+import codecs
 import csv
 import io
 from collections import deque
@@ -14,10 +15,9 @@ import polars as pl
 
 from clearfit.errors import UserError
 from clearfit.tables import rows as tidying
-from clearfit.tables.decoding import to_utf8
+from clearfit.tables.decoding import encoding_notes, to_utf8
 from clearfit.tables.formats import delimited
 from clearfit.tables.layout import HEAD_ROWS, Layout, find_layout
-from clearfit.tables.notes import say
 from clearfit.tables.options import ReadOptions
 from clearfit.tables.pieces.piece import Piece
 from clearfit.tables.pieces.text import TextPiece, encoding_from, scan
@@ -87,7 +87,7 @@ class DelimitedPiece(TextPiece):
         lines = io.StringIO(self._rewritten(data))
         cell = list(csv.reader(lines, delimiter=self.separator.char, skipinitialspace=True))[-1][-1]
         at = self.first + data.count(b"\n") - cell.count("\n")
-        raise UserError(f'{self.name}, line {at}: a quote (") is never closed. Close or remove it.')
+        raise delimited.open_quote(self.name, at)
 
     def _is_closed(self, lines: bytes) -> bool:
         """Whether they end outside quotes. One that opens no cell, as in 5", is plain text."""
@@ -116,7 +116,7 @@ def cut_delimited(
     pieces, foot = _with_whole_foot(pieces)
     top = pieces[0].opening(_TOP_ROWS)._rows()[0]
     used = tuple(top.used(whole.layout))
-    notes = whole.notes + _about_encoding(pieces[-1].encoding, options)
+    notes = (*whole.notes, *encoding_notes(pieces[-1].encoding, options.encoding))
     pieces = [replace(each, used=used, notes=notes * (each is pieces[0])) for each in pieces]
     return list(with_totals(pieces) if _hints_at_totals(pieces, top, foot) else pieces)
 
@@ -156,9 +156,8 @@ def _top_of(
     file: BinaryIO, path: Path, name: str, options: ReadOptions, known: Collection[str]
 ) -> DelimitedPiece | None:
     """A piece that starts at the first row of data, and has no end yet."""
-    first = file.readline().removeprefix(b"\xef\xbb\xbf")
-    hint = delimited.EXCEL_HINT.match(delimited.plain_lines(first))
-    skip = options.skip or int(bool(hint))
+    first = delimited.plain_lines(file.readline().removeprefix(codecs.BOM_UTF8))
+    skip, chosen = delimited.preamble(first, options)
     file.seek(0)
     start, lines = sum(map(len, islice(file, skip))), list[bytes]()
     for line in file:
@@ -171,7 +170,6 @@ def _top_of(
     data = b"".join(lines)
     encoding = options.encoding or ("ascii" if data.isascii() else encoding_from(file, start, name))
     head = delimited.plain_lines(to_utf8(data, name, encoding)[0]).decode()
-    chosen = options.separator or (hint[1].decode() if hint else None)
     separator = named_separator(chosen) if chosen else guess_separator(head, known)
     if not (records := separator.records(head)):
         return None
@@ -180,8 +178,3 @@ def _top_of(
     place = (path, name, skip + layout.first_line + 1, 0, start, start, encoding, False)
     notes = tuple(tidying.top_notes(layout, skip, "line"))
     return DelimitedPiece(*place, separator, layout, tuple(range(layout.width)), notes)
-
-
-def _about_encoding(encoding: str, options: ReadOptions) -> tuple[str, ...]:
-    is_plain = options.encoding or encoding.startswith(("utf", "ascii"))
-    return () if is_plain else (say("file.encoding", encoding=encoding),)

@@ -10,9 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from clearfit.errors import UserError
-from clearfit.tables.formats.parquet import _PANDAS_INDEX
-from clearfit.tables.frames import from_frame
+from clearfit.tables.formats import parquet
 from clearfit.tables.table import Table
 
 _COLUMN_BATCHES = 4
@@ -44,8 +42,7 @@ class ParquetPiece(Piece):
             rows, width = file.slice(self.first - 1, self.lines), len(file.collect_schema())
             batches = np.array_split(np.arange(width), min(_COLUMN_BATCHES, width))
             frames = [rows.select(pl.nth(each.tolist())).collect() for each in batches]
-        frame = pl.concat(frames, how="horizontal")
-        table = from_frame(frame.drop(_PANDAS_INDEX, strict=False), self.name)
+        table = parquet.table_of(pl.concat(frames, how="horizontal"), self.name)
         return replace(table, lines=table.lines + (self.first - 1), file_type="parquet")
 
     def opening(self, rows: int) -> Self:
@@ -66,7 +63,5 @@ def parquet_shape(path: Path, name: str) -> tuple[int, int]:
 
 @contextmanager
 def _opened(path: Path, name: str) -> Iterator[pl.LazyFrame]:
-    try:
+    with parquet.refusing_damage(name):
         yield pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise UserError(f"{name} is not Parquet, or is damaged. Export it again.") from None

@@ -5,31 +5,20 @@ That is standard input, compressed text, UTF-16 and its like, and lines that end
 
 import codecs
 import io
-import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from clearfit.errors import UserError
-from clearfit.tables.decoding import detect_encoding
-from clearfit.tables.unpacking import _DAMAGE, _STREAMS
+from clearfit.tables.decoding import detect_encoding, not_in
+from clearfit.tables.unpacking import DAMAGE
 
 HEAD_BYTES = 1 << 16
 _CHUNK = 1 << 22
 
 
-def is_compressed(head: bytes) -> bool:
-    return any(re.match(mark, head) for mark in _STREAMS)
-
-
 def head_of(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(HEAD_BYTES)
-
-
-def unpacked(path: Path) -> Any:
-    head = head_of(path)
-    openers = (opener for mark, opener in _STREAMS.items() if re.match(mark, head))
-    return next(openers, open)(path, "rb")
 
 
 def awkward_encoding(head: bytes, given: str | None) -> str | None:
@@ -59,10 +48,8 @@ def _next_chunk(reader: Any, name: str, encoding: str | None) -> bytes:
     try:
         return reader.read(_CHUNK) if encoding is None else reader.read(_CHUNK).encode()
     except UnicodeError:
-        raise UserError(
-            f"{name} is not {encoding} text. Name its encoding with --encoding, such as gbk."
-        ) from None
-    except _DAMAGE:
+        raise not_in(encoding, name) from None
+    except DAMAGE:
         raise UserError(
             f"{name} cannot be unpacked: it is damaged or cut short. Copy it again."
         ) from None

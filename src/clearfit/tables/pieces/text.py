@@ -12,10 +12,9 @@ from typing import BinaryIO, Self, TypeVar
 import numpy as np
 
 from clearfit.errors import UserError
-from clearfit.tables.decoding import to_utf8
+from clearfit.tables.decoding import EVIDENCE, to_utf8
 from clearfit.tables.pieces.piece import Piece
 
-_EVIDENCE = 2_000_000  # Bytes that an encoding is judged by.
 _SKIMMED = 1 << 16  # Bytes at a time, which stay in the processor's cache.
 
 P = TypeVar("P", bound="TextPiece")
@@ -79,9 +78,9 @@ def _skim(file: BinaryIO, size: int) -> tuple[int, bool, bool]:
 
 def encoding_from(file: BinaryIO, start: int, name: str) -> str:
     file.seek(start)
-    while (data := file.read(_EVIDENCE)) and data.isascii():
+    while (data := file.read(EVIDENCE)) and data.isascii():
         pass
-    return to_utf8(data + file.read(_EVIDENCE) + file.readline(), name, None)[1]
+    return to_utf8(data + file.read(EVIDENCE) + file.readline(), name, None)[1]
 
 
 def _decoded(data: bytes, name: str, encoding: str, first: int) -> bytes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearfit._text import count_of, list_of
+from clearfit._text import count_of
 from clearfit.blocks.parts import Parts
 from clearfit.errors import UserError, quoted
 from clearfit.tables import Column, ReadOptions, Table
@@ -15,13 +15,11 @@ from clearfit.workflow import wording
 from clearfit.workflow.counts import unit_of
 from clearfit.workflow.families import Family
 from clearfit.workflow.options import FitOptions
-from clearfit.workflow.rows import weighted_median
 from clearfit.workflow.splits import OUTER_FOLDS
 from clearfit.workflow.streaming import levels
 from clearfit.workflow.streaming.engine import Engine
 from clearfit.workflow.streaming.levels import Coded, Lookups
-from clearfit.workflow.streaming.measuring import Measures, measure
-from clearfit.workflow.streaming.medians import Window, census, median_of, narrowed
+from clearfit.workflow.streaming.measuring import Measures, measure_parts
 from clearfit.workflow.streaming.parsing import (
     Chunk,
     Division,
@@ -29,14 +27,14 @@ from clearfit.workflow.streaming.parsing import (
     Tally,
     parse_table,
     split_keys,
+    target_codes,
 )
 from clearfit.workflow.streaming.schema import Schema, find_schema
-from clearfit.workflow.streaming.wording import merged_notes, say
+from clearfit.workflow.streaming.wording import about_empty_files, merged_notes
 
 # With a fifth held out, enough are left to tune on one split.
 _MOST_SAMPLED, _FEWEST_SAMPLED = 130_000, 2000
 _MOST_SCORED, _FEWEST_SCORED = 500_000, 20_000
-_FEWEST_GATHERED = 2000  # For a median.
 _SAMPLED_CELL_BYTES, _SCORED_ROW_BYTES, _SCORED_CLASS_BYTES = 32, 150, 32
 _SHORTEST_COUNTER = 30
 
@@ -81,19 +79,26 @@ def load(
         parts = parts.map(_lightened, unit)
     sample = Chunk.joined([*seen_sample, *held_sample]).lightened(unit)
     rows = sum(each.rows for each in tallies)
-    seen, whole, medians = _measure(engine, parts, schema, sample, rows)
+    seen, whole, medians = measure_parts(engine, parts, schema.read, sample, rows)
     warnings = merged_notes(each for tally in tallies for each in tally.warnings)
     warnings += unlabelled(source, parsed, lookups, schema.target) + schema.warnings + merges
     warnings += of_weights
     columns = tuple(_unless_useless(each, schema, whole, tallies) for each in columns)
     schema = replace(schema, columns=columns)
-    samples = (
-        _of_columns(each, schema)
-        for each in (Chunk.joined(list(seen_sample)).lightened(unit), sample)
-    )
-    found = (rows, seen, whole, medians, next(samples), next(samples))
     return Dataset(
-        source, probe, schema, recipe, parts, *found, notes_of(source, tallies), warnings
+        source=source,
+        probe=probe,
+        schema=schema,
+        recipe=recipe,
+        parts=parts,
+        rows=rows,
+        seen=seen,
+        whole=whole,
+        medians=medians,
+        seen_sample=_of_columns(Chunk.joined(list(seen_sample)).lightened(unit), schema),
+        sample=_of_columns(sample, schema),
+        notes=notes_of(source, tallies),
+        warnings=warnings,
     )
 
 
@@ -107,18 +112,18 @@ def _weight_unit(parts: Parts, options: FitOptions) -> tuple[float, list[str]]:
     return 1.0 if options.counts or not rows else unit_of(total / rows), [note]
 
 
-def _rows_and_weight(piece: levels.Coded) -> np.ndarray:
+def _rows_and_weight(piece: Coded) -> np.ndarray:
     weights = [each.weight for each in (piece.seen, piece.held) if each.weight is not None]
     return np.array([sum(map(len, weights)), sum(each.sum() for each in weights)], float)
 
 
-def _lightened(piece: levels.Coded, unit: float) -> levels.Coded:
+def _lightened(piece: Coded, unit: float) -> Coded:
     return piece._replace(seen=piece.seen.lightened(unit), held=piece.held.lightened(unit))
 
 
 def notes_of(source: Source, tallies: list[Tally]) -> list[str]:
     notes = merged_notes(note for tally in tallies for note in tally.notes)
-    return notes + [say("empty", names=list_of(source.empty))] * bool(source.empty)
+    return notes + about_empty_files(source.empty)
 
 
 def tallies_of(parsed: Parts) -> list[Tally]:
@@ -130,10 +135,6 @@ def most_scored(engine: Engine, classes: int) -> float:
     """How many held-out rows' predictions can be gathered."""
     affordable = engine.most_bytes / (_SCORED_ROW_BYTES + _SCORED_CLASS_BYTES * classes)
     return min(max(affordable, _FEWEST_SCORED), _MOST_SCORED)
-
-
-def most_sampled(engine: Engine, schema: Schema) -> float:
-    return most_sampled_of(engine, len(schema.read))
 
 
 def most_sampled_of(engine: Engine, columns: int) -> float:
@@ -176,7 +177,8 @@ def _read(
 def _divide(
     engine: Engine, source: Source, probe: Table, schema: Schema, holds_out: bool
 ) -> Division:
-    rows, sampled = source.most_rows, most_sampled(engine, schema) / source.most_rows
+    rows = source.most_rows
+    sampled = most_sampled_of(engine, len(schema.read)) / rows
     if not holds_out:
         return Division(math.inf, sampled, 0.0)
     scored = most_scored(engine, sum(len(c.levels) for c in schema.read if c.name == schema.target))
@@ -192,40 +194,6 @@ def _divide(
         )
     cut = min(np.quantile(keys, 1 - share, method="lower"), lower.max())
     return Division(float(cut), sampled, scored / (rows * (keys > cut).mean()))
-
-
-def _measure(
-    engine: Engine, parts: Parts, schema: Schema, sample: Chunk, rows: int
-) -> tuple[Measures, Measures, dict[str, float]]:
-    names = [c.name for c in schema.read if c.kind != "category"]
-    most = max(engine.most_bytes / (16 * max(len(names), 1)), _FEWEST_GATHERED)
-    windows = {
-        name: narrowed(census(*known_cells(sample, name), Window()), Window(), rows, most)
-        for name in names
-    }
-    medians: dict[str, float] = {}
-    while True:
-        engine.begin("measuring", rows)
-        seen, whole = parts.map(_measure_piece, schema.read, windows).reduce(_added)
-        most *= 2  # So that the search ends even if wild weights mislead it.
-        for name, found in whole.censuses.items():
-            window = windows.pop(name)
-            if found.sums.sum() and (median := median_of(found, window)) is not None:
-                medians[name] = median
-            elif found.sums.sum():
-                windows[name] = narrowed(found, window, rows, most)
-        if not windows:
-            return seen, whole._replace(censuses={}), medians
-
-
-def known_cells(chunk: Chunk, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-    known = ~np.isnan(chunk.values[name])
-    return chunk.values[name][known], None if chunk.weight is None else chunk.weight[known]
-
-
-def sample_medians(chunk: Chunk) -> dict[str, float]:
-    cells = {k: known_cells(chunk, k) for k, v in chunk.values.items() if v.dtype.kind == "f"}
-    return {name: weighted_median(*each) for name, each in cells.items() if len(each[0])}
 
 
 def _unless_useless(
@@ -270,20 +238,7 @@ def _samples(parsed: Parsed, lookups: Lookups, target: str) -> list[Chunk]:
 
 def _unlabelled(parsed: Parsed, lookups: Lookups, target: str) -> tuple[int, int]:
     y = np.concatenate([parsed.seen.values[target], parsed.held.values[target]])
-    codes = np.where(np.isnan(y), -1, 0) if y.dtype.kind == "f" else y
+    codes = target_codes(y)
     is_lost = lookups[target][codes] < 0 if target in lookups else codes < 0
     count = int(np.count_nonzero(is_lost))
     return count, int(parsed.tally.target_lines[codes[is_lost]].min()) if count else 0
-
-
-def _measure_piece(
-    piece: Coded, columns: list[Column], windows: dict[str, Window]
-) -> tuple[Measures, Measures]:
-    seen = measure(piece.seen, columns, windows)
-    return seen._replace(censuses={}), seen.plus(measure(piece.held, columns, windows))
-
-
-def _added(
-    some: tuple[Measures, Measures], more: tuple[Measures, Measures]
-) -> tuple[Measures, Measures]:
-    return some[0].plus(more[0]), some[1].plus(more[1])

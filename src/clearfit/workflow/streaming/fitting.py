@@ -19,12 +19,12 @@ from clearfit.workflow.model import TableModel
 from clearfit.workflow.options import FitOptions
 from clearfit.workflow.rows import Rows
 from clearfit.workflow.streaming import scoring
-from clearfit.workflow.streaming.dataset import Dataset, load, sample_medians
+from clearfit.workflow.streaming.dataset import Dataset, load
 from clearfit.workflow.streaming.deciding import ScaleOptions, check_streamable
 from clearfit.workflow.streaming.designs import Design, Designed, designed
 from clearfit.workflow.streaming.engine import Engine, started
 from clearfit.workflow.streaming.levels import Coded
-from clearfit.workflow.streaming.measuring import Measures, encoder_of
+from clearfit.workflow.streaming.measuring import Measures, encoder_of, sample_medians
 from clearfit.workflow.streaming.training import Tuned, fit_design, predictors_of, tune
 from clearfit.workflow.streaming.wording import say
 from clearfit.workflow.target import check_target, choose_event

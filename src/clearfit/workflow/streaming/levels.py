@@ -9,6 +9,7 @@ import polars as pl
 
 from clearfit.errors import UserError, quoted
 from clearfit.tables import MISSING, Column, ReadOptions, Table, infer_columns
+from clearfit.tables.columns import is_known
 from clearfit.tables.labels import encode_labels, folded
 from clearfit.workflow.streaming.parsing import Chunk, Parsed
 from clearfit.workflow.streaming.schema import Schema
@@ -58,10 +59,8 @@ def with_levels(schema: Schema, spellings: Spellings) -> tuple[tuple[Column, ...
 
 def _standing_for(counts: pl.DataFrame) -> pl.Series:
     """A short column with the same levels. Counts matter only among spellings that may merge."""
-    rows, key = (
-        pl.col("rows"),
-        pl.Series([folded(each) for each in counts["spelling"]], dtype=pl.String),
-    )
+    rows = pl.col("rows")
+    key = pl.Series([folded(each) for each in counts["spelling"]], dtype=pl.String)
     scale = _MOST_REPEATS / rows.sum().over("key")
     shrunk = (rows * scale).floor() + rows.rank("dense").over("key")  # In the same order.
     repeats = (
@@ -91,6 +90,5 @@ def coded(parsed: Parsed, lookups: Lookups, target: str) -> Coded:
 def recoded(chunk: Chunk, lookups: Lookups, target: str) -> tuple[Chunk, np.ndarray]:
     """The rows that have a target, with the codes of the whole table, and which those were."""
     values = chunk.values | {name: each[chunk.values[name]] for name, each in lookups.items()}
-    y, chunk = values[target], chunk._replace(values=values)
-    kept = ~np.isnan(y) if y.dtype.kind == "f" else y >= 0
+    chunk, kept = chunk._replace(values=values), is_known(values[target])
     return chunk if kept.all() else chunk.take(np.flatnonzero(kept)), kept

@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clearfit.blocks.parts import Parts
 from clearfit.tables import UNSEEN, Column
 from clearfit.workflow.encoding import CategoryEncoder, Encoder, HashedEncoder, NumberEncoder
-from clearfit.workflow.rows import mean_and_spread
-from clearfit.workflow.streaming.medians import Census, Window, census
+from clearfit.workflow.rows import mean_and_spread, weighted_median
+from clearfit.workflow.streaming.engine import Engine
+from clearfit.workflow.streaming.levels import Coded
+from clearfit.workflow.streaming.medians import Census, Window, census, median_of, narrowed
 from clearfit.workflow.streaming.parsing import Chunk
 
+_FEWEST_GATHERED = 2000  # For a median.
 _PLAIN_SIZES = (1e-100, 1e100)  # Squares of such numbers neither overflow nor vanish.
 
 
@@ -69,24 +73,64 @@ def measure(chunk: Chunk, columns: list[Column], windows: Mapping[str, Window]) 
     total = chunk.size if chunk.weight is None else float(chunk.weight.sum())
     found = Measures(chunk.size, total, {}, {}, {}, {})
     for column in columns:
-        name, values, weight = column.name, chunk.values[column.name], chunk.weight
-        is_missing = values < 0 if column.kind == "category" else np.isnan(values)
-        found.missing[name] = int(np.count_nonzero(is_missing))
+        name = column.name
         if column.kind != "category":
-            if found.missing[name]:
-                values, weight = (
-                    values[~is_missing],
-                    None if weight is None else weight[~is_missing],
-                )
+            values, weight = chunk.known(name)
+            found.missing[name] = chunk.size - len(values)
             found.numbers[name] = Numbers.of(values, weight)
             if name in windows:
                 found.censuses[name] = census(values, weight, windows[name])
-        elif not column.hash_bits:
-            size = len(column.levels) - UNSEEN
-            rows = np.bincount(values - UNSEEN, minlength=size)
-            weights = rows if weight is None else np.bincount(values - UNSEEN, weight, size)
+            continue
+        found.missing[name] = int(np.count_nonzero(chunk.values[name] < 0))
+        if not column.hash_bits:
+            codes, size = chunk.values[name] - UNSEEN, len(column.levels) - UNSEEN
+            rows = np.bincount(codes, minlength=size)
+            weights = rows if chunk.weight is None else np.bincount(codes, chunk.weight, size)
             found.codes[name] = np.array([rows, weights], float)
     return found
+
+
+def measure_parts(
+    engine: Engine, parts: Parts, columns: list[Column], sample: Chunk, rows: int
+) -> tuple[Measures, Measures, dict[str, float]]:
+    """The measures of the rows that are not held out and of all rows, and the medians of all."""
+    names = [each.name for each in columns if each.kind != "category"]
+    most = max(engine.most_bytes / (16 * max(len(names), 1)), _FEWEST_GATHERED)
+    windows = {
+        name: narrowed(census(*sample.known(name), Window()), Window(), rows, most)
+        for name in names
+    }
+    medians: dict[str, float] = {}
+    while True:
+        engine.begin("measuring", rows)
+        seen, whole = parts.map(_measure_piece, columns, windows).reduce(_added)
+        most *= 2  # So that the search ends even if wild weights mislead it.
+        for name, found in whole.censuses.items():
+            window = windows.pop(name)
+            if found.sums.sum() and (median := median_of(found, window)) is not None:
+                medians[name] = median
+            elif found.sums.sum():
+                windows[name] = narrowed(found, window, rows, most)
+        if not windows:
+            return seen, whole._replace(censuses={}), medians
+
+
+def _measure_piece(
+    piece: Coded, columns: list[Column], windows: dict[str, Window]
+) -> tuple[Measures, Measures]:
+    seen = measure(piece.seen, columns, windows)
+    return seen._replace(censuses={}), seen.plus(measure(piece.held, columns, windows))
+
+
+def _added(
+    some: tuple[Measures, Measures], more: tuple[Measures, Measures]
+) -> tuple[Measures, Measures]:
+    return some[0].plus(more[0]), some[1].plus(more[1])
+
+
+def sample_medians(chunk: Chunk) -> dict[str, float]:
+    cells = {k: chunk.known(k) for k, v in chunk.values.items() if v.dtype.kind == "f"}
+    return {name: weighted_median(*each) for name, each in cells.items() if len(each[0])}
 
 
 def encoder_of(column: Column, measures: Measures, medians: Mapping[str, float]) -> Encoder:

@@ -12,6 +12,7 @@ import polars as pl
 
 from clearfit._text import count_of
 from clearfit.tables import MISSING, Column, Table, read_columns
+from clearfit.tables.columns import is_known
 from clearfit.tables.numbers import is_blank
 from clearfit.workflow import roles
 from clearfit.workflow.encoding import take
@@ -36,6 +37,13 @@ class Chunk(NamedTuple):
     def take(self, rows: np.ndarray) -> "Chunk":
         weight, key = (None if each is None else each[rows] for each in self[1:])
         return Chunk(take(self.values, rows), weight, key)
+
+    def known(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """A column's numbers that are not missing, and their weights."""
+        values, weight = self.values[name], self.weight
+        if (known := is_known(values)).all():
+            return values, weight
+        return values[known], None if weight is None else weight[known]
 
     def lightened(self, unit: float) -> "Chunk":
         return self if self.weight is None else self._replace(weight=self.weight / unit)
@@ -80,8 +88,7 @@ def parse_table(table: Table, file: str, schema: Schema, division: Division) -> 
     rows, (table, weight, warnings) = len(table), _weighed(table, schema)
     values, spellings, of_cells = _read(table, schema)
     y = values[schema.target]
-    is_labelled = ~np.isnan(y) if y.dtype.kind == "f" else y >= 0
-    whole = Chunk(values, weight, split_keys(table, schema, is_labelled))
+    whole = Chunk(values, weight, split_keys(table, schema, is_known(y)))
     for_split, for_sample = row_draws(file, table.lines)
     is_held = (for_split if whole.key is None else whole.key) > division.cut
     is_drawn = for_sample < division.sampled
@@ -182,8 +189,12 @@ def _counts_up(values: np.ndarray) -> bool:
     return bool((np.diff(values) == 1).all())
 
 
+def target_codes(y: np.ndarray) -> np.ndarray:
+    """A target's codes. A quantity has only one, beside MISSING."""
+    return np.where(np.isnan(y), MISSING, 0) if y.dtype.kind == "f" else y
+
+
 def _first_lines(table: Table, y: np.ndarray, spellings: int) -> np.ndarray:
-    codes = np.where(np.isnan(y), MISSING, 0) if y.dtype.kind == "f" else y
     lines = np.zeros(max(spellings, 1) + 1, np.int64)
-    lines[codes[::-1]] = table.lines[::-1]
+    lines[target_codes(y)[::-1]] = table.lines[::-1]
     return lines

@@ -12,7 +12,6 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import polars as pl
 
-from clearfit._text import list_of
 from clearfit.blocks.parts import Parts
 from clearfit.tables import ReadOptions, Table
 from clearfit.tables.writing import write_csv, write_parquet
@@ -20,7 +19,7 @@ from clearfit.workflow.model import TableModel
 from clearfit.workflow.scoring.run import Output, predict_table
 from clearfit.workflow.streaming.engine import Engine
 from clearfit.workflow.streaming.schema import settled
-from clearfit.workflow.streaming.wording import merged_notes, say
+from clearfit.workflow.streaming.wording import about_empty_files, merged_notes
 
 
 class _Written(NamedTuple):
@@ -96,7 +95,7 @@ def predict_streamed(
     is_first = engine.home.of(at == 0 for at in range(len(source.pieces)))
     how = (is_first, model, reading, keep, top, as_parquet)
     found = predictions_of(engine, engine.read(source, "predicting", _predict_piece, *how))
-    found.warnings.extend([say("empty", names=list_of(source.empty))] * bool(source.empty))
+    found.warnings.extend(about_empty_files(source.empty))
     return found
 
 

@@ -120,5 +120,4 @@ def _time_column(probe: Table, name: str, reading: ReadOptions) -> Column:
 
 
 def is_about_a_kind(warning: Any) -> bool:
-    inner = warning.__getnewargs_ex__()[1]["warning"]
-    return inner.__getnewargs_ex__()[0][1] in _OF_KINDS
+    return warning.__getnewargs_ex__()[1]["warning"].key in _OF_KINDS

@@ -62,7 +62,7 @@ def of_test_file(
         )
     roles = {role: name for role, name in data.schema.roles.items() if name in probe.columns}
     schema = replace(data.schema, roles=roles, watched={})
-    schema = as_written_in(probe, schema, reading)
+    schema = _as_written_in(probe, schema, reading)
     share = most_scored(engine, len(blank.labels)) / source.most_rows
     how = (engine.home.of(source.short_names), blank, schema, Division(-math.inf, 0.0, share))
     parsed = engine.read(source, "reading the test rows", _parse_aligned, *how)
@@ -109,10 +109,8 @@ def score(
         baseline = np.full(len(rows), data.seen.numbers[model.target].mean)
     else:
         known = np.array([blank.labels.index(each) for each in model.labels])
-        all_outputs, predicted = (
-            np.zeros((len(rows), len(blank.labels))),
-            known[model.decide(found)],
-        )
+        predicted = known[model.decide(found)]
+        all_outputs = np.zeros((len(rows), len(blank.labels)))
         all_outputs[:, known] = found
         shares = data.seen.codes[model.target][1, -len(blank.labels) :] / data.seen.weight
         baseline = np.broadcast_to(shares, all_outputs.shape)
@@ -143,7 +141,7 @@ def score(
     )
 
 
-def as_written_in(probe: Table, schema: Schema, reading: ReadOptions) -> Schema:
+def _as_written_in(probe: Table, schema: Schema, reading: ReadOptions) -> Schema:
     """Another file may have its own decimal mark and order of dates."""
     found = {each.name: each for each in read_columns(probe, schema.read, reading).columns}
     columns = tuple(found.get(each.name, each) for each in schema.columns)

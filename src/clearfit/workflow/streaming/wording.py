@@ -4,12 +4,16 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from clearfit._text import Message
+from clearfit._text import Message, list_of
 
 say = partial(Message, "clearfit.workflow.streaming")
 
 _COUNT = "nouns."
 _OF_THE_FIRST = ("place", "cell", "day", "text", "first", "last")  # Values that give an example.
+
+
+def about_empty_files(names: list[str]) -> list[str]:
+    return [say("empty", names=list_of(names))] if names else []
 
 
 def merged_notes(notes: Iterable[str]) -> list[str]:
