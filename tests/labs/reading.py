@@ -1,14 +1,19 @@
 """A report's sentences, for tests of its wording."""
 
-from clearfit.report.document import Bullets, Prose, spans_of, walk
+from clearfit.report.document import Bullets, Prose, walk
+from clearfit.report.outline import plain_text
+
+
+def lines_of(blocks):
+    """Each paragraph and list item, as plain text."""
+    blocks = [each for each in walk(blocks) if isinstance(each, Prose | Bullets)]
+    texts = [text for b in blocks for text in (b.items if isinstance(b, Bullets) else [b.text])]
+    return list(map(plain_text, texts))
 
 
 def lines(report, title="Conclusions"):
-    """Each paragraph and list item of a section, as plain text."""
     (section,) = [each for each in report.document.blocks if each.title == title]
-    blocks = [each for each in walk(section.blocks) if isinstance(each, Prose | Bullets)]
-    texts = [text for b in blocks for text in (b.items if isinstance(b, Bullets) else [b.text])]
-    return ["".join(span.text for span in spans_of(text)) for text in texts]
+    return lines_of(section.blocks)
 
 
 def words(report, title="Conclusions"):

@@ -12,8 +12,7 @@ from scipy.stats import norm
 from clearfit import LogisticRegression, labs
 from clearfit.datasets import exam_marks, two_gaussians
 from clearfit.labs.logistic import listing, losses
-from clearfit.labs.logistic.common import rises, textbook
-from clearfit.labs.logistic.descent import safe_rate
+from clearfit.labs.logistic.common import rises, safe_rate, textbook
 from clearfit.report.document import Figure, walk
 
 

@@ -11,8 +11,10 @@ from clearfit import GaussianMixture, labs
 from clearfit.datasets import two_gaussians
 from clearfit.labs.mixture import listing
 from clearfit.labs.mixture.clusters import Draws, matching
+from clearfit.labs.mixture.iris import iris
 from clearfit.labs.mixture.settings import Settings
 from clearfit.labs.session import Lab
+from clearfit.report.prose import Text
 
 QUICK = {"draws": 5, "starts": 5}
 
@@ -29,9 +31,9 @@ def results(report):
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_iris(seed):
-    report = labs.run("mixture", seed=seed, clusters=2, draws=3, starts=2)
-    expected = {"kmeans": 0.893, "mixture": 0.967}
-    assert report.results["results"]["iris"] == pytest.approx(expected, abs=5e-4)
+    lab = Lab(Settings(), seed, Text("clearfit.labs.mixture"), progress=None)
+    iris(lab)
+    assert lab.results["iris"] == pytest.approx({"kmeans": 0.893, "mixture": 0.967}, abs=5e-4)
 
 
 def test_the_mixture_reaches_the_limit_and_k_means_does_not(results):

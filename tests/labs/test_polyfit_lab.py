@@ -6,7 +6,7 @@ from clearfit import PolynomialRegression, labs
 from clearfit.datasets import noisy_sine
 from clearfit.labs.polyfit import listing
 from clearfit.labs.polyfit.solvers import Objective
-from clearfit.labs.polyfit.trials import Draw
+from clearfit.labs.polyfit.trials import SineDraw
 from clearfit.optim import check_gradient
 
 NOISE = 0.2
@@ -67,7 +67,7 @@ def test_gradient_descent_reaches_it_too_on_a_rounder_bowl():
 
 def test_the_solvers_objective_is_the_library_s():
     rows = noisy_sine(20, random_state=0)
-    objective = Objective(Draw(rows, rows), 4, 0.3)
+    objective = Objective(SineDraw(rows, rows), 4, 0.3)
     assert check_gradient(lambda w: objective(w)[1:3], np.arange(5.0))
     assert objective(objective.exact).gradient == pytest.approx(0, abs=1e-12)
 
@@ -79,7 +79,7 @@ def test_the_listing_matches_the_library(degree, penalty):
     w = listing.fit(rows.X[:, 0], rows.y, degree, penalty)
     assert w == pytest.approx([model.intercept_, *model.coef_])
     assert listing.error(w, rows.X[:, 0], rows.y) == pytest.approx(
-        Draw(rows, rows).errors(model)[0]
+        SineDraw(rows, rows).errors(model)[0]
     )
 
 

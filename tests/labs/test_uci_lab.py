@@ -5,6 +5,7 @@ import pooch
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from labs.reading import lines_of
 from sklearn import metrics
 from sklearn.datasets import load_digits
 
@@ -13,7 +14,6 @@ from clearfit.datasets.catalogue import SETS
 from clearfit.labs.session import Lab
 from clearfit.labs.uci import common, evaluation, listing, repeats, sets, skin, unbalanced
 from clearfit.labs.uci.settings import Settings
-from clearfit.report.document import Bullets, Prose, spans_of, walk
 from clearfit.report.prose import Text
 
 DOWNLOADED = ["banknote", "spambase", "skin", "adult", "bank", "ads"]
@@ -24,9 +24,7 @@ def new_lab(**settings):
 
 
 def words(blocks):
-    texts = [each.text for each in walk(blocks) if isinstance(each, Prose)]
-    texts += [item for each in walk(blocks) if isinstance(each, Bullets) for item in each.items]
-    return " ".join("".join(span.text for span in spans_of(text)) for text in texts)
+    return " ".join(lines_of(blocks))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from clearfit.datasets import bayes
 from clearfit.datasets.modes import Mode, checked_shares, factors, numbers
 from clearfit.errors import UserError
 
-_PASSING_TOTAL, _LOWEST_MARK, _HIGHEST_MARK = 140, 40, 100  # Half of all candidates pass.
+PASSING_TOTAL, _LOWEST_MARK, _HIGHEST_MARK = 140, 40, 100  # Half of all candidates pass.
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,7 @@ def exam_marks(n_samples: int = 100, *, noise: float = 0.0, random_state: Any = 
     """Two marks, uniform from 40 to 100. y is 1 if their total plus normal noise is above 140."""
     random = _start(n_samples, random_state, noise)
     X = random.uniform(_LOWEST_MARK, _HIGHEST_MARK, (n_samples, 2))
-    passed = X.sum(axis=1) + noise * random.standard_normal(n_samples) > _PASSING_TOTAL
+    passed = X.sum(axis=1) + noise * random.standard_normal(n_samples) > PASSING_TOTAL
     return Dataset(X, passed.astype(int), bayes.of_noisy_total(_HIGHEST_MARK - _LOWEST_MARK, noise))
 
 

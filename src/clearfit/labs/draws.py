@@ -1,6 +1,6 @@
 """Repeated draws of classified rows, each with its own test rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,3 +47,8 @@ def draws_of(
 def accuracy(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     """As `model.score`, whose checks take longer than these small fits."""
     return float(np.mean(model.predict(X) == y))
+
+
+def held_out_accuracies(models: Sequence[Any], draws: Sequence[Draw]) -> np.ndarray:
+    """Of each fitted model, on the test rows of its own draw."""
+    return np.array([accuracy(m, d.X_test, d.y_test) for m, d in zip(models, draws, strict=True)])

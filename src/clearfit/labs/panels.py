@@ -7,14 +7,16 @@ from clearfit.report.document import Panel
 from clearfit.report.prose import Text
 
 
-def panel(text: Text, key: str, draw: Callable[[Any], object], **values: Any) -> Panel:
+def panel(
+    text: Text, key: str, draw: Callable[[Any], object], /, *, is_wide: bool = False, **values: Any
+) -> Panel:
     """`draw`, then the title and any axis names that the table at `key` holds."""
 
     def labelled(ax: Any) -> None:
         draw(ax)
         ax.set(**{part: text.label(f"{key}.{part}", **values) for part in text.template(key)})
 
-    return Panel(labelled)
+    return Panel(labelled, "wide" if is_wide else "normal")
 
 
 def named(text: Text, series: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,7 +24,6 @@ def named(text: Text, series: Mapping[str, Any]) -> dict[str, Any]:
     return {text.label(f"labels.{key}"): each for key, each in series.items()}
 
 
-def class_names(text: Text, count: int = 2) -> dict[str, Any]:
-    """The arguments that name the axes and classes of generated data."""
-    labels = [text.label("labels.class", number=number) for number in range(count)]
-    return {"names": ["$x_1$", "$x_2$"], "labels": labels}
+def class_names(count: int = 2) -> list[str]:
+    """For generated data. Call it while drawing."""
+    return [Text("clearfit.labs").label("class", number=number) for number in range(count)]

@@ -4,7 +4,6 @@ A lab is a package with `settings.Settings`, `report.run` and its texts. Every t
 `title`, `summary` and, for each setting, `settings.NAME`.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import field, fields
 from importlib import import_module
@@ -50,7 +49,7 @@ def checked_settings(name: str, given: Mapping[str, Any]) -> Any:
     for key, value in given.items():
         kind = int if isinstance(known[key].default, int) else float
         low, high = known[key].metadata.values()
-        is_number = isinstance(value, Integral if kind is int else Real) and math.isfinite(value)
+        is_number = isinstance(value, Integral if kind is int else Real)
         if not (is_number and low <= value <= high):
             what = "a whole number" if kind is int else "a number"
             raise UserError(

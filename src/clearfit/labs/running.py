@@ -109,7 +109,7 @@ def _versions() -> dict[str, str]:
 
 
 def _document(lab: Lab[Any], parts: Parts, record: Mapping[str, Any]) -> Document:
-    common, lang = Text("clearfit.labs", lab.text.lang), lab.text.lang
+    common, lang = lab.common, lab.text.lang
     rows = [
         [(Span(registry.flag_of(name), "code"),), value, lab.text.inline(f"settings.{name}")]
         for name, value in record["settings"].items()

@@ -11,7 +11,17 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from clearfit.report.document import Block, Bullets, Inline, Listing, Section
+from clearfit.report.document import (
+    Block,
+    Bullets,
+    Figure,
+    Inline,
+    Listing,
+    Section,
+    Span,
+    spans_of,
+)
+from clearfit.report.outline import plain_text
 from clearfit.report.prose import Text
 
 Settings = TypeVar("Settings")
@@ -50,6 +60,11 @@ class Lab(Generic[Settings]):
     results: dict[str, Any] = field(default_factory=dict)  # The same for the same seed.
     timings: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def common(self) -> Text:
+        """The texts that all labs share."""
+        return Text("clearfit.labs", self.text.lang)
+
     def random(self, purpose: str) -> np.random.RandomState:
         """Each purpose has its own stream, so changing one experiment leaves the others alone."""
         return np.random.RandomState([self.seed, zlib.crc32(purpose.encode())])
@@ -57,7 +72,7 @@ class Lab(Generic[Settings]):
     @contextmanager
     def experiment(self, key: str) -> Iterator[None]:
         """Announce the title at `key.title`, and time the block."""
-        self.progress("".join(span.text for span in self.text.inline(f"{key}.title")))
+        self.progress(plain_text(self.text.inline(f"{key}.title")))
         started = time.perf_counter()
         yield
         self.timings[key] = time.perf_counter() - started
@@ -70,21 +85,24 @@ class Lab(Generic[Settings]):
                 found.append(experiment(self))
         return found
 
-    def method(self) -> list[Block]:
-        """A section for each table under `method`, and then the listing."""
-        text = self.text
-        keys = [f"method.{key}" for key in text.template("method")]
-        sections = [text.section(key, *text.blocks(f"{key}.text")) for key in keys]
-        return [*sections, text.section("listing", *text.blocks("listing.text"), self.listing())]
+    def method(self, **figures: Figure) -> list[Block]:
+        """A section for each table under `method`, with its figure if any, then the listing."""
+        text, sections = self.text, []
+        for name in text.template("method"):
+            blocks = text.blocks(f"method.{name}.text")
+            blocks += [figures[name]] if name in figures else []
+            sections.append(text.section(f"method.{name}", *blocks))
+        code = (files(text.package) / LISTING_FILE).read_text(encoding="utf-8")
+        listing = Listing(code, "python", text.inline("listing.caption"), LISTING_FILE)
+        return [*sections, text.section("listing", *text.blocks("listing.text"), listing)]
+
+    def paragraph(self, sentences: Iterable[Inline]) -> Inline:
+        space = Span(self.common("space"))
+        return tuple(span for each in sentences for span in (space, *spans_of(each)))[1:]
 
     def record(self, key: str, /, **values: Any) -> None:
         """Add to results.json. Times belong in `timings`."""
         self.results.setdefault(key, {}).update(_plain(values))
-
-    def listing(self) -> Listing:
-        """The lab's `listing.py`, with the caption at `listing.caption`."""
-        code = (files(self.text.package) / LISTING_FILE).read_text(encoding="utf-8")
-        return Listing(code, "python", self.text.inline("listing.caption"), LISTING_FILE)
 
 
 def _plain(value: Any) -> Any:

@@ -2,29 +2,31 @@
 
 from functools import partial
 
-from clearfit.labs.classifiers.models import classifiers, draw_regions, generator, held_out_scores
+from clearfit.labs.classifiers.models import (
+    NEGLIGIBLE,
+    classifiers,
+    draw_regions,
+    fit_and_score,
+    generator,
+)
 from clearfit.labs.classifiers.settings import Settings
 from clearfit.labs.draws import draws_of
 from clearfit.labs.evidence import Estimate, compare
 from clearfit.labs.panels import panel
 from clearfit.labs.session import Finding, Lab
 
-NEGLIGIBLE = 0.005
-
 
 def boundaries(key: str, lab: Lab[Settings]) -> Finding:
     text, settings = lab.text, lab.settings
     draws, limit = draws_of(lab, key, generator(key, settings), settings.rows)
     models = classifiers(settings)
-    scores = {name: held_out_scores(model, draws) for name, model in models.items()}
+    scores = {name: fit_and_score(model, draws) for name, model in models.items()}
     means = {name: Estimate.of(each) for name, each in scores.items()}
     rivals = [name for name in models if name != "logistic"]
     gaps = {name: compare(scores[name], scores["logistic"], NEGLIGIBLE) for name in rivals}
     lab.record(key, accuracy=means, limit=limit, against_logistic=gaps)
     panels = [
-        panel(
-            text, f"titles.{name}", partial(draw_regions, text, model, draws[-1]), **vars(settings)
-        )
+        panel(text, f"titles.{name}", partial(draw_regions, model, draws[-1]), **vars(settings))
         for name, model in models.items()
     ]
     rows = [

@@ -7,9 +7,8 @@ import numpy as np
 
 from clearfit import SVC, plot
 from clearfit.datasets import two_gaussians
-from clearfit.labs.classifiers.models import held_out_scores
 from clearfit.labs.classifiers.settings import Settings
-from clearfit.labs.draws import draws_of
+from clearfit.labs.draws import draws_of, held_out_accuracies
 from clearfit.labs.evidence import Estimate, compare
 from clearfit.labs.panels import class_names, panel
 from clearfit.labs.session import Finding, Lab
@@ -25,18 +24,17 @@ def margins(lab: Lab[Settings]) -> Finding:
     shown, counts, rows, panels = draws[-1], {}, [], []
 
     def draw(model: SVC, ax: Any) -> None:
-        plot.svm_margins(model, shown.X, shown.y, **class_names(text), ax=ax)
+        plot.svm_margins(model, shown.X, shown.y, labels=class_names(), ax=ax)
 
     for key, C in {"soft": settings.C / SOFTER, "hard": settings.C}.items():
-        models = [SVC(kernel="linear", C=C, tol=1e-6) for _ in draws]
-        score = [held_out_scores(m, [d])[0] for m, d in zip(models, draws, strict=True)]
+        models = [SVC(kernel="linear", C=C, tol=1e-6).fit(each.X, each.y) for each in draws]
         counts[key] = [len(model.support_) for model in models]
         found = {
             "C": C,
             # The median, as the width has no bound where w is nearly zero.
             "width": 2 / np.median([np.linalg.norm(model.coef_) for model in models]),
             "vectors": Estimate.of(counts[key]),
-            "accuracy": Estimate.of(score),
+            "accuracy": Estimate.of(held_out_accuracies(models, draws)),
         }
         lab.record("margins", **{key: found})
         rows.append(list(found.values()))

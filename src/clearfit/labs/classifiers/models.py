@@ -11,8 +11,8 @@ from clearfit.datasets import Dataset, multimodal_classes
 from clearfit.labs.classifiers.settings import Settings
 from clearfit.labs.draws import Draw, accuracy
 from clearfit.labs.panels import class_names
-from clearfit.report.prose import Text
 
+NEGLIGIBLE = 0.005  # Of accuracy.
 # For each class, the centres of its Gaussian clouds.
 CENTRES = {
     "two": [[(-3, -0.5), (-1, 2), (1, -0.5)], [(-1, -0.5), (1, -3), (3, -0.5)]],
@@ -33,10 +33,10 @@ def classifiers(settings: Settings) -> dict[str, Any]:
     }
 
 
-def held_out_scores(model: Any, draws: list[Draw]) -> np.ndarray:
+def fit_and_score(model: Any, draws: list[Draw]) -> np.ndarray:
     """The test accuracy on each draw. The model is left fitted to the last."""
     return np.array([accuracy(model.fit(d.X, d.y), d.X_test, d.y_test) for d in draws])
 
 
-def draw_regions(text: Text, model: Any, draw: Draw, ax: Any) -> None:
-    plot.decision_regions(model, draw.X, draw.y, **class_names(text, draw.y.max() + 1), ax=ax)
+def draw_regions(model: Any, draw: Draw, ax: Any) -> None:
+    plot.decision_regions(model, draw.X, draw.y, labels=class_names(draw.y.max() + 1), ax=ax)

@@ -9,7 +9,13 @@ from sklearn.preprocessing import StandardScaler
 
 from clearfit import KNeighborsClassifier, plot
 from clearfit.datasets import load_sample
-from clearfit.labs.classifiers.models import classifiers, draw_regions, generator, held_out_scores
+from clearfit.labs.classifiers.models import (
+    NEGLIGIBLE,
+    classifiers,
+    draw_regions,
+    fit_and_score,
+    generator,
+)
 from clearfit.labs.classifiers.settings import Settings
 from clearfit.labs.draws import Draw, draws_of
 from clearfit.labs.evidence import Estimate, compare
@@ -18,7 +24,6 @@ from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Panel
 
 CANDIDATES = (1, 3, 5, 9, 15, 25, 45, 75)
-NEGLIGIBLE = 0.005
 
 
 def _folds(X: np.ndarray, y: np.ndarray, count: int, random: Any) -> list[Draw]:
@@ -33,9 +38,9 @@ def choosing_k(lab: Lab[Settings]) -> Finding:
     fewest = min(len(fold.y) for each in folds for fold in each)
     ks = [k for k in CANDIDATES if k <= fewest]
     validated = np.array(
-        [[held_out_scores(KNeighborsClassifier(k), each).mean() for k in ks] for each in folds]
+        [[fit_and_score(KNeighborsClassifier(k), each).mean() for k in ks] for each in folds]
     )
-    test = np.column_stack([held_out_scores(KNeighborsClassifier(k), draws) for k in ks])
+    test = np.column_stack([fit_and_score(KNeighborsClassifier(k), draws) for k in ks])
     choices = validated.argmax(axis=1)
     chosen, k = test[np.arange(len(draws)), choices], [ks[at] for at in choices]
     gain = compare(chosen, test[:, 0], NEGLIGIBLE)
@@ -50,12 +55,12 @@ def choosing_k(lab: Lab[Settings]) -> Finding:
 
     def regions(key: str, count: int) -> Panel:
         model = KNeighborsClassifier(count).fit(draws[-1].X, draws[-1].y)
-        return panel(text, key, partial(draw_regions, text, model, draws[-1]), k=count)
+        return panel(text, key, partial(draw_regions, model, draws[-1]), k=count)
 
     section = text.section(
         "k",
         *text.blocks("k.about", folds=settings.folds, least=min(k), most=max(k)),
-        text.figure("k.figure", Panel(panel(text, "k.curve", curve).draw, "wide")),
+        text.figure("k.figure", panel(text, "k.curve", curve, is_wide=True)),
         text.figure("k.regions", regions("k.one", 1), regions("k.best", k[-1])),
     )
     word = text(f"compared.{gain.verdict}")
@@ -70,9 +75,7 @@ def wine(lab: Lab[Settings]) -> Finding:
     versions = {"raw": raw, "scaled": [[_standardised(fold) for fold in each] for each in raw]}
     models = classifiers(settings)
     scores = {
-        key: np.array(
-            [[held_out_scores(m, each).mean() for m in models.values()] for each in folds]
-        )
+        key: np.array([[fit_and_score(m, each).mean() for m in models.values()] for each in folds])
         for key, folds in versions.items()
     }
     found, rows = {}, []
@@ -94,7 +97,7 @@ def wine(lab: Lab[Settings]) -> Finding:
         *text.blocks(
             "wine.about", wines=len(y), columns=len(columns), share=share, **vars(settings)
         ),
-        text.figure("wine.figure", Panel(panel(text, "wine.bars", bars).draw, "wide")),
+        text.figure("wine.figure", panel(text, "wine.bars", bars, is_wide=True)),
         text.table("wine.table", rows, ["", ".1%", ".1%", "+z.1%"]),
         *text.blocks("wine.reading"),
     )

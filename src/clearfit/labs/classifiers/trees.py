@@ -8,7 +8,7 @@ from scipy.stats import entropy
 
 from clearfit import DecisionTreeClassifier, plot
 from clearfit.datasets import load_sample
-from clearfit.labs.classifiers.models import generator
+from clearfit.labs.classifiers.models import NEGLIGIBLE, generator
 from clearfit.labs.classifiers.settings import Settings
 from clearfit.labs.draws import accuracy, draws_of
 from clearfit.labs.evidence import Estimate, compare
@@ -102,7 +102,7 @@ def depth(lab: Lab[Settings]) -> Finding:
             training[row, column] = accuracy(tree, draw.X, draw.y)
             test[row, column] = accuracy(tree, draw.X_test, draw.y_test)
     best = int(test.mean(axis=0).argmax())
-    loss = compare(test[:, -1], test[:, best], 0.005)
+    loss = compare(test[:, -1], test[:, best], NEGLIGIBLE)
     found = {
         "best": DEPTHS[best],
         "deepest": DEPTHS[-1],
@@ -119,7 +119,7 @@ def depth(lab: Lab[Settings]) -> Finding:
     section = text.section(
         "depth",
         *text.blocks("depth.about"),
-        text.figure("depth.figure", Panel(panel(text, "depth.curve", curve).draw, "wide")),
+        text.figure("depth.figure", panel(text, "depth.curve", curve, is_wide=True)),
     )
     outcome = "overfits" if loss.verdict == "lower" else "holds"
     return Finding(section, text.inline(f"depth.{outcome}", **found))

@@ -9,6 +9,7 @@ from clearfit.labs.descent.drawing import draw_lines
 from clearfit.labs.descent.runs import Problem
 from clearfit.labs.descent.settings import Settings
 from clearfit.labs.evidence import Estimate
+from clearfit.labs.panels import named
 from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Panel, Span
 
@@ -55,11 +56,8 @@ def noisy_fits(lab: Lab[Settings]) -> Finding:
     facts = vars(settings) | {"difference": difference, "covered": covered, "count": len(rows)}
 
     def line(ax: Any) -> None:
-        lines = {
-            text.label("labels.descent"): fits["line"].descent[0],
-            text.label("labels.truth"): np.array(SOURCES["line"].truth),
-        }
-        draw_lines(ax, fits["line"].first, lines)
+        lines = {"descent": fits["line"].descent[0], "truth": np.array(SOURCES["line"].truth)}
+        draw_lines(ax, fits["line"].first, named(text, lines))
 
     plane = Panel(lambda ax: _draw_plane(ax, fits["plane"].first, fits["plane"].descent[0]), "3d")
     return Finding(

@@ -12,8 +12,9 @@ from clearfit.labs.descent.noisy import SOURCES
 from clearfit.labs.descent.runs import Problem, Run
 from clearfit.labs.descent.settings import Settings
 from clearfit.labs.evidence import Estimate, compare
+from clearfit.labs.panels import named
 from clearfit.labs.session import Finding, Lab
-from clearfit.report.document import Bullets, Panel, Span
+from clearfit.report.document import Bullets, Figure, Inline, Panel
 
 # A shorter range of x keeps the valley wide enough to see the paths in it.
 SOURCE = SOURCES["line"]._replace(highs=(4,))
@@ -54,7 +55,7 @@ def five_optimisers(lab: Lab[Settings]) -> Finding:
             Bullets(leads),
             *text.blocks("race.reading"),
         ),
-        (*leads[0], Span(text("race.between")), *leads[1]),
+        lab.paragraph(leads),
     )
 
 
@@ -82,7 +83,7 @@ def _log_gaps(draws: list[Problem], runs: list[Run]) -> np.ndarray:
     return np.log10(np.maximum([run.loss for run in runs] - lowest, LEAST_GAP * lowest))
 
 
-def _leader(lab: Lab[Settings], gaps: dict[str, np.ndarray], moment: str) -> tuple[Span, ...]:
+def _leader(lab: Lab[Settings], gaps: dict[str, np.ndarray], moment: str) -> Inline:
     at = {name: each[:, MOMENTS[moment]] for name, each in gaps.items()}
     ranking = sorted(at, key=lambda name: at[name].mean())
     first, second = ranking[:2]
@@ -97,16 +98,16 @@ def _leader(lab: Lab[Settings], gaps: dict[str, np.ndarray], moment: str) -> tup
     )
 
 
-def _figures(lab: Lab[Settings], problem: Problem, runs: dict[str, Run]) -> list[Any]:
+def _figures(lab: Lab[Settings], problem: Problem, runs: dict[str, Run]) -> list[Figure]:
     text, lowest = lab.text, problem.loss(problem.least_squares())
 
     def curves(ax: Any) -> None:
-        losses = {text.label(f"labels.{name}"): run.loss for name, run in runs.items()}
+        losses = named(text, {name: run.loss for name, run in runs.items()})
         plot.loss_curves(losses, optimum=lowest, ax=ax)
         ax.set_xlabel(text.label("labels.epoch"))
 
     def paths(ax: Any, names: list[str]) -> None:
-        draw_paths(ax, problem, {text.label(f"labels.{name}"): runs[name].path for name in names})
+        draw_paths(ax, problem, named(text, {name: runs[name].path for name in names}))
 
     groups = [["batch", "mini_batch"], ["stochastic"], ["momentum"], ["adam"]]
     return [

@@ -20,7 +20,7 @@ def run(lab: Lab[Settings]) -> Parts:
         aim=text.blocks("aim"),
         setup=text.blocks("setup"),
         method=lab.method(),
-        results=[section for section, _ in findings],
+        results=[each.section for each in findings],
         conclusions=numbered_conclusions(findings),
         questions=text.questions("questions", **five_points.worked_step(lab.settings.rate)),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 
-from clearfit.linear.least_squares.estimators import LinearRegression
+from clearfit import LinearRegression
 from clearfit.optim import DivergenceError, History
 
 

@@ -1,5 +1,6 @@
 """A column far from zero: descent on it as it is, and standardised."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from clearfit.labs import evidence
 from clearfit.labs.descent.drawing import draw_lines, draw_paths
 from clearfit.labs.descent.runs import on_line
 from clearfit.labs.descent.settings import Settings
+from clearfit.labs.panels import named
 from clearfit.labs.session import Finding, Lab
 
 HOUSES = on_line(np.arange(50.0, 91, 10), 2, 20)
@@ -33,22 +35,16 @@ def standardising(lab: Lab[Settings]) -> Finding:
     outcome = "neither" if len(too_fast) == len(runs) else verdict
     lab.record("scaling", **found, outcome=outcome)
 
-    def labelled(values: dict[str, Any]) -> dict[str, Any]:
-        return {text.label(f"labels.{name}"): each for name, each in values.items()}
+    def path(name: str, names: tuple[str, str], ax: Any) -> None:
+        draw_paths(ax, problems[name], named(text, {name: runs[name].path}), names)
 
+    curves = {name: run.loss for name, run in runs.items()}
     figure = text.figure(
         "scaling.paths",
-        lambda ax: draw_paths(ax, HOUSES, labelled({"unscaled": runs["unscaled"].path})),
-        lambda ax: draw_paths(
-            ax,
-            problems["standardised"],
-            labelled({"standardised": runs["standardised"].path}),
-            names=("$w'$", "$b'$"),
-        ),
-        lambda ax: plot.loss_curves(
-            labelled({name: run.loss for name, run in runs.items()}), log=True, ax=ax
-        ),
-        lambda ax: draw_lines(ax, HOUSES, labelled(ends)),
+        partial(path, "unscaled", ("$w$", "$b$")),
+        partial(path, "standardised", ("$w'$", "$b'$")),
+        lambda ax: plot.loss_curves(named(text, curves), log=True, ax=ax),
+        lambda ax: draw_lines(ax, HOUSES, named(text, ends)),
     )
     rows = [[text(f"labels.{name}"), *each.values()] for name, each in found.items()]
     facts = {f"{name}_{key}": each[key] for name, each in found.items() for key in each}

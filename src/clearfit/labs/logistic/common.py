@@ -8,6 +8,7 @@ from clearfit import LogisticRegression
 
 HOURS = np.arange(1.0, 9.0)
 PASSED = (HOURS >= 6).astype(int)
+NEGLIGIBLE = 0.002  # Of accuracy.
 
 
 def textbook(
@@ -35,6 +36,12 @@ def path_of(model: LogisticRegression) -> np.ndarray:
 def boundary_of(model: LogisticRegression) -> float:
     """Where a model of one feature gives the probability 1/2."""
     return float(-model.intercept_[0] / model.coef_[0, 0])
+
+
+def output_of(model: Any, x: np.ndarray) -> np.ndarray:
+    """Of a model of one feature: the probability of class 1, or the height of a line."""
+    X = x[:, None]
+    return model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else model.predict(X)
 
 
 def rises(loss: np.ndarray) -> int:

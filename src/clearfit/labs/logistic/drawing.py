@@ -1,4 +1,4 @@
-"""Panels of curves over one feature, and of the plane."""
+"""Panels of curves, over one feature or by step."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clearfit import plot
+from clearfit.labs.logistic.common import output_of
 from clearfit.labs.panels import named
 from clearfit.report.prose import Text
 
@@ -17,6 +18,10 @@ def curves(ax: Any, text: Text, x: np.ndarray, series: Mapping[str, Any], **axes
     ax.set(**axes)
     if len(series) > 1:
         ax.legend()
+
+
+def guide(ax: Any, height: float) -> None:
+    ax.axhline(height, color="grey", linewidth=0.8, linestyle=":")
 
 
 def by_step(ax: Any, text: Text, series: Mapping[str, Any], **axes: Any) -> None:
@@ -33,13 +38,8 @@ def fits(
     """Labels of 0 and 1, with each model's output and the point at which it crosses 1/2."""
     reach = 0.08 * np.ptp(x)
     grid = np.linspace(x.min() - reach, x.max() + reach, 400)
-    outputs = {
-        key: model.predict_proba(grid[:, None])[:, 1]
-        if hasattr(model, "predict_proba")
-        else model.predict(grid[:, None])
-        for key, model in models.items()
-    }
-    ax.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
+    outputs = {key: output_of(model, grid) for key, model in models.items()}
+    guide(ax, 0.5)
     ax.scatter(x, y, color="black", s=22, zorder=3)
     for colour, output in zip(plot.COLOURS, outputs.values(), strict=False):
         crossings = grid[1:][np.diff(output > 0.5)]

@@ -7,10 +7,10 @@ import numpy as np
 
 from clearfit import LogisticRegression, plot
 from clearfit.datasets import two_gaussians
-from clearfit.labs.draws import Draw, accuracy, draws_of
+from clearfit.labs.draws import Draw, draws_of, held_out_accuracies
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.logistic.common import path_of, safe_rate, textbook
-from clearfit.labs.logistic.drawing import by_step
+from clearfit.labs.logistic.common import NEGLIGIBLE, path_of, safe_rate, textbook
+from clearfit.labs.logistic.drawing import by_step, guide
 from clearfit.labs.logistic.losses import cross_entropy
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.panels import class_names, named, panel
@@ -39,17 +39,17 @@ def penalty(lab: Lab[Settings]) -> Finding:
             textbook("gd", settings.steps, safe_rate(d.X, settings.lambda_), C=C).fit(d.X, d.y)
             for d in draws
         ]
-        scores[key] = [accuracy(m, d.X_test, d.y_test) for m, d in zip(models, draws, strict=True)]
+        scores[key] = held_out_accuracies(models, draws)
         norms[key] = Estimate.of([np.linalg.norm(model.coef_) for model in models])
         shown[key] = models[0]
-    gain = compare(scores["l2"], scores["free"], 0.002)
+    gain = compare(scores["l2"], scores["free"], NEGLIGIBLE)
     score = {key: Estimate.of(each) for key, each in scores.items()}
     lab.record("penalty", accuracy=score, norm=norms, limit=limit, gain=gain)
     losses = {key: model.history_.loss for key, model in shown.items()}
     lengths = {key: np.linalg.norm(path_of(model)[:, :-1], axis=1) for key, model in shown.items()}
 
     def contours(key: str, ax: Any) -> None:
-        plot.probability_contours(shown[key], draws[0].X, draws[0].y, **class_names(text), ax=ax)
+        plot.probability_contours(shown[key], draws[0].X, draws[0].y, labels=class_names(), ax=ax)
 
     rows = [[text(f"labels.{key}"), norms[key], score[key]] for key in shown]
     section = text.section(
@@ -78,9 +78,7 @@ def optimisers(lab: Lab[Settings]) -> Finding:
     steps = {key: list(map(_steps_needed, models[key], optima)) for key in SOLVERS}
     counts, rows = {key: Estimate.of(each) for key, each in steps.items()}, []
     for key, fits in models.items():
-        score = Estimate.of(
-            [accuracy(m, d.X_test, d.y_test) for m, d in zip(fits, draws, strict=True)]
-        )
+        score = Estimate.of(held_out_accuracies(fits, draws))
         seconds = float(np.median(np.concatenate([np.diff(m.history_.seconds) for m in fits])))
         lab.timings[f"optimisers.{key}.iteration"] = seconds
         lab.record("optimisers", **{key: {"iterations": counts[key], "accuracy": score}})
@@ -121,7 +119,7 @@ def _steps_needed(model: LogisticRegression, optimum: float) -> int:
 
 def _draw_gaps(ax: Any, text: Text, models: dict[str, Any], optimum: float) -> None:
     gaps = {key: np.maximum(m.history_.loss - optimum, GAP / 1000) for key, m in models.items()}
-    ax.axhline(GAP, color="grey", linewidth=0.8, linestyle=":")
+    guide(ax, GAP)
     by_step(ax, text, gaps, yscale="log", ylim=(GAP / 100, 2))
 
 

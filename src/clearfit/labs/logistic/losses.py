@@ -8,10 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from clearfit import LinearRegression, LogisticRegression
-from clearfit.labs.draws import accuracy
 from clearfit.labs.evidence import verdict
-from clearfit.labs.logistic.common import HOURS, PASSED, boundary_of
-from clearfit.labs.logistic.drawing import by_step, curves, fits
+from clearfit.labs.logistic.common import HOURS, PASSED, boundary_of, output_of
+from clearfit.labs.logistic.drawing import by_step, curves, fits, guide
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.panels import panel
 from clearfit.labs.session import Finding, Lab
@@ -60,7 +59,10 @@ def least_squares(lab: Lab[Settings]) -> Finding:
     for name, (x, y) in sets.items():
         line = LinearRegression().fit(x[:, None], y)
         curve = LogisticRegression(C=1 / lab.settings.lambda_).fit(x[:, None], y)
-        measured = {"line": _of_line(line, x, y), "logistic": _of_curve(curve, x, y)}
+        measured = {
+            "line": _measured(line, (0.5 - line.intercept_) / line.coef_[0], x, y),
+            "logistic": _measured(curve, boundary_of(curve), x, y),
+        }
         for model, each in measured.items():
             found[model][name] = each
             rows.append([text(f"labels.{model}"), text(f"line.{name}.title"), *each.values()])
@@ -84,24 +86,10 @@ def least_squares(lab: Lab[Settings]) -> Finding:
     return Finding(section, text.inline(f"line.{outcome}", **shifts))
 
 
-def _of_line(model: LinearRegression, x: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-    output = model.predict(x[:, None])
-    return {
-        "boundary": float((0.5 - model.intercept_) / model.coef_[0]),
-        "errors": int(np.sum((output > 0.5) != y)),
-        "lowest": output.min(),
-        "highest": output.max(),
-    }
-
-
-def _of_curve(model: LogisticRegression, x: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-    output = model.predict_proba(x[:, None])[:, 1]
-    return {
-        "boundary": boundary_of(model),
-        "errors": round(len(y) * (1 - accuracy(model, x[:, None], y))),
-        "lowest": output.min(),
-        "highest": output.max(),
-    }
+def _measured(model: Any, boundary: float, x: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+    output = output_of(model, x)
+    errors = int(np.sum((output > 0.5) != y))
+    return {"boundary": boundary, "errors": errors, "lowest": output.min(), "highest": output.max()}
 
 
 def two_losses(lab: Lab[Settings]) -> Finding:
@@ -159,5 +147,5 @@ def _descent(loss: Loss, start: float, rate: float) -> np.ndarray:
 
 
 def _draw_race(ax: Any, text: Text, paths: dict[str, np.ndarray]) -> None:
-    ax.axhline(0, color="grey", linewidth=0.8, linestyle=":")
+    guide(ax, 0)
     by_step(ax, text, paths)

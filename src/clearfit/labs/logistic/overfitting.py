@@ -137,7 +137,7 @@ def _boundaries(lab: Lab[Settings], draw: Draw) -> Figure:
     text, settings = lab.text, lab.settings
 
     def regions(model: Any, ax: Any) -> None:
-        plot.decision_regions(model, draw.X, draw.y, **class_names(text), ax=ax)
+        plot.decision_regions(model, draw.X, draw.y, labels=class_names(), ax=ax)
 
     panels = []
     for key, C in {"free": np.inf, "l2": 1 / settings.lambda_}.items():

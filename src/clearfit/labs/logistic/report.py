@@ -5,11 +5,10 @@ import warnings
 from sklearn.exceptions import ConvergenceWarning
 
 from clearfit.labs.draws import TEST_ROWS
-from clearfit.labs.logistic import descent, gaussians, losses, overfitting
+from clearfit.labs.logistic import descent, gaussians, losses, marks, overfitting
 from clearfit.labs.logistic.settings import Settings
 from clearfit.labs.session import Lab, Parts, numbered_conclusions
 from clearfit.linear.separation import SeparationWarning
-from clearfit.report.document import Block
 
 EXPERIMENTS = {
     "line": losses.least_squares,
@@ -17,7 +16,7 @@ EXPERIMENTS = {
     "hours": descent.hours,
     "separation": descent.separation,
     "scaling": descent.scaling,
-    "marks": descent.marks,
+    "marks": marks.marks,
     "penalty": gaussians.penalty,
     "optimisers": gaussians.optimisers,
     "overfitting": overfitting.overfitting,
@@ -34,20 +33,8 @@ def run(lab: Lab[Settings]) -> Parts:
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks("setup", draws=lab.settings.draws, test=TEST_ROWS),
-        method=_method(lab),
+        method=lab.method(model=losses.sigmoid_figure(text)),
         results=[each.section for each in findings],
         conclusions=numbered_conclusions(findings),
         questions=text.questions("questions", **lab.results["hours"]),
     )
-
-
-def _method(lab: Lab[Settings]) -> list[Block]:
-    text = lab.text
-    extras: dict[str, list[Block]] = {
-        "model": [losses.sigmoid_figure(text)],
-        "code": [lab.listing()],
-    }
-    return [
-        text.section(f"method.{key}", *text.blocks(f"method.{key}.text"), *extras.get(key, []))
-        for key in text.template("method")
-    ]

@@ -18,7 +18,6 @@ MixtureLab: TypeAlias = Lab[Settings]
 
 TEST_ROWS = 2000
 NEGLIGIBLE = 0.01  # Of accuracy.
-AXES = ("$x_1$", "$x_2$")
 FIRST_TILT, NEXT_TILT = 10, 25  # Degrees.
 
 
@@ -29,7 +28,7 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, model: GaussianMixture) -> "Parameters":
-        return cls(model.weights_, model.means_, np.asarray(vars(model)["covariances_"]))
+        return cls(model.weights_, model.means_, model.covariances_)
 
     def reordered(self, order: np.ndarray) -> "Parameters":
         return Parameters(*(part[order] for part in self))
@@ -79,7 +78,7 @@ def ellipses(
 ) -> Panel:
     def draw(ax: Any) -> None:
         labels = {k: lab.text.label("cluster", k=k + 1) for k in range(lab.settings.clusters)}
-        plot.mixture_ellipses(model, X, y, names=AXES, labels=labels, ax=ax)
+        plot.mixture_ellipses(model, X, y, labels=labels, ax=ax)
         ax.set_title(lab.text.label(title, **values))
 
     return Panel(draw)

@@ -32,16 +32,12 @@ def run(lab: MixtureLab) -> Parts:
             bic, on_bic = selection(lab, draws)
     with lab.experiment("iris"):
         flowers, on_iris = iris(lab)
-    method = [
-        text.section(f"method.{step}", *text.blocks(f"method.{step}.body"))
-        for step in text.template("method")
-    ]
     return Parts(
         aim=text.blocks("aim"),
         setup=text.blocks(
             "setup", **asdict(lab.settings), test_rows=TEST_ROWS, points=100 * NEGLIGIBLE
         ),
-        method=[*method, text.section("listing", *text.blocks("listing.about"), lab.listing())],
+        method=lab.method(),
         results=[side_by_side, parameters, steps, restarts, bic, flowers],
         conclusions=[*on_recovery, *on_starts, *on_bic, *on_iris],
         questions=text.questions("questions"),

@@ -79,5 +79,5 @@ def _finding(lab: BayesLab, cases: dict[str, Contest], model: str) -> list[Block
         if names
     ]
     ending = [] if groups["short"] else [text("features.at_limit")]
-    said = text("space").join(sentences + ending)
+    said = lab.common("space").join(sentences + ending)
     return text.blocks("features.finding", model=text(f"models.{model}"), sentences=said)

@@ -25,14 +25,10 @@ def run(lab: BayesLab) -> Parts:
         shown=min(SHOWN_ROWS, settings.rows),
         points=100 * NEGLIGIBLE,
     )
-    method = [
-        text.section(f"method.{step}", *text.blocks(f"method.{step}.body"))
-        for step in text.template("method")
-    ]
     return Parts(
         aim=text.blocks("aim"),
         setup=setup,
-        method=[*method, text.section("listing", *text.blocks("listing.about"), lab.listing())],
+        method=lab.method(),
         results=[sweep, impossible(lab), four_cases, richer],
         conclusions=[*on_overlap, *cases.conclusion(lab, contests), *on_features],
         questions=text.questions("questions"),

@@ -9,9 +9,10 @@ import numpy as np
 
 from clearfit import GaussianNB, LogisticRegression, plot
 from clearfit.datasets import multimodal_classes
-from clearfit.labs.draws import Draw, accuracy, draws_of
+from clearfit.labs.draws import Draw, draws_of, held_out_accuracies
 from clearfit.labs.evidence import Comparison, compare
 from clearfit.labs.naive_bayes.settings import Settings
+from clearfit.labs.panels import class_names
 from clearfit.labs.session import Lab
 from clearfit.report.document import Panel
 
@@ -20,7 +21,6 @@ BayesLab: TypeAlias = Lab[Settings]
 TEST_ROWS = 2000
 SHOWN_ROWS = 300  # More would hide the boundary.
 NEGLIGIBLE = 0.01  # Of accuracy.
-AXES = ("$x_1$", "$x_2$")
 PLAIN_MODELS: dict[str, Callable[[], Any]] = {"naive": GaussianNB, "logistic": LogisticRegression}
 
 
@@ -43,8 +43,7 @@ class Draws:
 
     def trial(self, new_model: Callable[[], Any]) -> Trial:
         models = [new_model().fit(draw.X, draw.y) for draw in self.each]
-        pairs = zip(models, self.each, strict=True)
-        return Trial(models, np.array([accuracy(m, d.X_test, d.y_test) for m, d in pairs]))
+        return Trial(models, held_out_accuracies(models, self.each))
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,10 @@ class Contest:
         """The first draw's decision regions, under the model's name or the text at `title`."""
 
         def draw(ax: Any) -> None:
-            shown, labels = self.draws.each[0], [lab.text.label("class", k=k) for k in (0, 1)]
+            shown = self.draws.each[0]
             X, y = shown.X[:SHOWN_ROWS], shown.y[:SHOWN_ROWS]
             fitted = self.trials[model].models[0]
-            plot.decision_regions(fitted, X, y, names=AXES, labels=labels, ax=ax)
+            plot.decision_regions(fitted, X, y, labels=class_names(), ax=ax)
             ax.set_title(lab.text.label(title or f"models.{model}", **values))
 
         return Panel(draw)

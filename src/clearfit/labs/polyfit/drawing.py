@@ -7,11 +7,11 @@ import numpy as np
 
 from clearfit import plot
 from clearfit.labs.polyfit.settings import Settings
-from clearfit.labs.polyfit.trials import Draw, typical
+from clearfit.labs.polyfit.trials import SineDraw, typical
 from clearfit.labs.session import Lab
 
 
-def draw_fit(ax: Any, draw: Draw, models: Mapping[str, Any], title: str = "") -> None:
+def draw_fit(ax: Any, draw: SineDraw, models: Mapping[str, Any], title: str = "") -> None:
     """The training rows, the true sine and each model."""
     x, y = draw.train.X[:, 0], draw.train.y
     plot.polynomial_fit(models, x, y, truth=lambda x: np.sin(2 * np.pi * x), ax=ax)

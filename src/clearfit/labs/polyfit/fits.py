@@ -8,7 +8,7 @@ import numpy as np
 
 from clearfit.labs.polyfit.drawing import draw_fit
 from clearfit.labs.polyfit.settings import Settings
-from clearfit.labs.polyfit.trials import CUBIC, draws_of
+from clearfit.labs.polyfit.trials import CUBIC, sine_draws
 from clearfit.labs.session import Lab
 from clearfit.report.document import Section, Span, Table
 
@@ -19,7 +19,7 @@ def shown_degrees(settings: Settings) -> list[int]:
 
 def curves_and_coefficients(lab: Lab[Settings]) -> Section:
     text, settings = lab.text, lab.settings
-    draw = draws_of(lab, settings.rows)[0]
+    draw = sine_draws(lab, settings.rows)[0]
     models = {degree: draw.fit(degree) for degree in shown_degrees(settings)}
     penalised = draw.fit(settings.degree, settings.lambda_)
     columns = [np.append(each.intercept_, each.coef_) for each in (*models.values(), penalised)]

@@ -22,7 +22,7 @@ def run(lab: Lab[Settings]) -> Parts:
         aim=text.blocks("aim"),
         setup=text.blocks("setup", **vars(lab.settings), test_rows=TEST_ROWS),
         method=lab.method(),
-        results=[first_look, *(section for section, _ in findings)],
+        results=[first_look, *(each.section for each in findings)],
         conclusions=numbered_conclusions(findings),
         questions=text.questions("questions"),
     )

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval, polyvander
 
 from clearfit import optim, plot
+from clearfit.labs.panels import named
 from clearfit.labs.polyfit.drawing import draw_fit
 from clearfit.labs.polyfit.settings import Settings
-from clearfit.labs.polyfit.trials import LEAST_ERROR, Draw, draws_of, ratio, typical
+from clearfit.labs.polyfit.trials import LEAST_ERROR, SineDraw, ratio, sine_draws, typical
 from clearfit.labs.session import Finding, Lab
 from clearfit.report.document import Bullets
 
@@ -34,7 +35,7 @@ class Solved(NamedTuple):
 
 
 class Objective:
-    def __init__(self, draw: Draw, degree: int, penalty: float) -> None:
+    def __init__(self, draw: SineDraw, degree: int, penalty: float) -> None:
         powers, y = polyvander(draw.train.X[:, 0], degree), draw.train.y
         # The penalty is the squared error of extra rows that ask each weight to be zero.
         extra = np.sqrt(penalty) * np.eye(degree + 1)[1:]
@@ -72,7 +73,7 @@ Solutions = Mapping[str, list[Solved]]  # For each solver, one for each draw.
 
 def three_solvers(lab: Lab[Settings]) -> Finding:
     text, settings = lab.text, lab.settings
-    draws = draws_of(lab, settings.rows)[:DRAWS]
+    draws = sine_draws(lab, settings.rows)[:DRAWS]
     rows, found, panels = [], [], []
     for case, penalty in {"free": 0.0, "penalised": settings.lambda_}.items():
         problems = [Objective(draw, settings.solver_degree, penalty) for draw in draws]
@@ -105,7 +106,7 @@ def three_solvers(lab: Lab[Settings]) -> Finding:
     )
 
 
-def _summary(draws: list[Draw], solved: list[Solved]) -> dict[str, Any]:
+def _summary(draws: list[SineDraw], solved: list[Solved]) -> dict[str, Any]:
     errors = [draw.errors(each.curve) for draw, each in zip(draws, solved, strict=True)]
     train, test = (typical(column).mean for column in np.log(np.maximum(errors, LEAST_ERROR)).T)
     return {
@@ -125,21 +126,18 @@ def _verdict(solved: Solutions) -> str:
     return ratio(np.log(_steps(solved["cg"])), np.log(_steps(solved["gd"]))).verdict
 
 
-def _panels(lab: Lab[Settings], draw: Draw, solved: Solutions, penalty: float) -> list[Any]:
-    label, title = lab.text.label, f"λ = {penalty:g}"
+def _panels(lab: Lab[Settings], draw: SineDraw, solved: Solutions, penalty: float) -> list[Any]:
+    text, title = lab.text, f"λ = {penalty:g}"
 
     def gaps(ax: Any) -> None:
-        shown = {
-            label(f"labels.{name}"): np.maximum(solved[name][0].gaps, REACHED / 100)
-            for name in ITERATIVE
-        }
+        shown = {name: np.maximum(solved[name][0].gaps, REACHED / 100) for name in ITERATIVE}
         goal = np.full(max(map(len, shown.values())), REACHED)
-        plot.loss_curves({label("labels.goal"): goal} | shown, log=True, ax=ax)
+        plot.loss_curves(named(text, {"goal": goal} | shown), log=True, ax=ax)
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)
-        ax.set(xlim=(0, None), ylabel=label("labels.gap"), title=title)
+        ax.set(xlim=(0, None), ylabel=text.label("labels.gap"), title=title)
 
     def curves(ax: Any) -> None:
-        models = {label(f"labels.{name}"): solved[name][0].curve for name in solved}
+        models = named(text, {name: solved[name][0].curve for name in solved})
         draw_fit(ax, draw, models, title)
 
     return [gaps, curves]

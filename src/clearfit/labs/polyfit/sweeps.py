@@ -6,20 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from clearfit.labs.panels import named
 from clearfit.labs.polyfit.drawing import draw_errors, draw_fit
 from clearfit.labs.polyfit.fits import shown_degrees
 from clearfit.labs.polyfit.settings import Settings
-from clearfit.labs.polyfit.trials import (
-    CUBIC,
-    Errors,
-    draws_of,
-    log_errors,
-    ratio,
-    side_by_side,
-    typical,
-)
+from clearfit.labs.polyfit.trials import CUBIC, Errors, log_errors, ratio, sine_draws, typical
 from clearfit.labs.session import Finding, Lab
-from clearfit.report.document import Bullets, Inline, Span, spans_of
+from clearfit.report.document import Bullets
 
 SIZES = (20, 30, 50, 100, 500)
 LOG_PENALTIES = (-30, -24, -18, -14, -11, -8, -6, -4, -2, 0, 3)
@@ -27,7 +20,7 @@ LOG_PENALTIES = (-30, -24, -18, -14, -11, -8, -6, -4, -2, 0, 3)
 
 def against_degree(lab: Lab[Settings]) -> Finding:
     text, settings = lab.text, lab.settings
-    draws, shown = draws_of(lab, settings.rows), shown_degrees(settings)
+    draws, shown = sine_draws(lab, settings.rows), shown_degrees(settings)
     errors = {degree: log_errors(draws, degree) for degree in range(1, max(shown) + 1)}
     best = min(errors, key=lambda degree: errors[degree].test.mean())
     line = ratio(errors[1].test, errors[CUBIC].test)
@@ -48,13 +41,13 @@ def against_degree(lab: Lab[Settings]) -> Finding:
             text.table("degree.errors", rows, ".3g", **facts),
             Bullets(found),
         ),
-        _joined(lab, found),
+        lab.paragraph(found),
     )
 
 
 def against_rows(lab: Lab[Settings]) -> Finding:
     text, settings, few, many = lab.text, lab.settings, SIZES[0], SIZES[-1]
-    draws = {size: draws_of(lab, size) for size in SIZES}
+    draws = {size: sine_draws(lab, size) for size in SIZES}
     errors = {size: log_errors(each, settings.degree) for size, each in draws.items()}
     cubic = {size: log_errors(each, CUBIC).test for size, each in draws.items()}
     ratios = {size: ratio(errors[size].test, cubic[size]) for size in SIZES}
@@ -85,13 +78,13 @@ def against_rows(lab: Lab[Settings]) -> Finding:
             text.table("rows.errors", rows, ".3g", **vars(settings)),
             Bullets(found),
         ),
-        _joined(lab, found),
+        lab.paragraph(found),
     )
 
 
 def against_penalty(lab: Lab[Settings]) -> Finding:
     text, settings = lab.text, lab.settings
-    draws, degree = draws_of(lab, settings.rows), settings.degree
+    draws, degree = sine_draws(lab, settings.rows), settings.degree
     errors = {log: log_errors(draws, degree, np.exp(log)) for log in LOG_PENALTIES}
     best = min(errors, key=lambda log: errors[log].test.mean())
     chosen, free = log_errors(draws, degree, settings.lambda_).test, log_errors(draws, degree).test
@@ -115,7 +108,7 @@ def against_penalty(lab: Lab[Settings]) -> Finding:
             Bullets(found),
             *text.blocks("penalty.caution"),
         ),
-        _joined(lab, found),
+        lab.paragraph(found),
     )
 
 
@@ -133,13 +126,8 @@ def _panels(
     lab: Lab[Settings], name: str, errors: Mapping[int, Errors]
 ) -> list[Callable[[Any], None]]:
     def panel(ax: Any, is_close_up: bool) -> None:
-        columns = side_by_side(list(errors.values()))._asdict()
-        logs = {lab.text.label(f"labels.{part}"): each for part, each in columns.items()}
+        side_by_side = Errors(*np.stack(list(errors.values()), axis=-1))
+        logs = named(lab.text, side_by_side._asdict())
         draw_errors(ax, lab, name, list(errors), logs, is_close_up)
 
     return [partial(panel, is_close_up=each) for each in (False, True)]
-
-
-def _joined(lab: Lab[Settings], sentences: Sequence[Inline]) -> Inline:
-    between = Span(lab.text("between"))
-    return tuple(span for each in sentences for span in (between, *spans_of(each)))[1:]

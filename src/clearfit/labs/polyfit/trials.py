@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clearfit import PolynomialRegression
 from clearfit.datasets import Dataset, noisy_sine
 from clearfit.labs.evidence import Estimate, Verdict, compare
 from clearfit.labs.polyfit.settings import Settings
 from clearfit.labs.session import Lab
-from clearfit.linear.least_squares.polynomial import PolynomialRegression
 
 CUBIC = 3  # The least degree that can rise, fall and rise again, as the sine does.
 TEST_ROWS = 500
@@ -20,7 +20,7 @@ LEAST_ERROR = 1e-16  # A curve through every row has none, and no logarithm.
 NEGLIGIBLE = np.log(1.02)
 
 
-class Draw(NamedTuple):
+class SineDraw(NamedTuple):
     train: Dataset
     test: Dataset
 
@@ -44,24 +44,19 @@ class Ratio(NamedTuple):
     verdict: Verdict
 
 
-def draws_of(lab: Lab[Settings], rows: int) -> list[Draw]:
+def sine_draws(lab: Lab[Settings], rows: int) -> list[SineDraw]:
     """The same draws whenever `rows` is the same, so that the experiments can be compared."""
     random = lab.random(f"{rows} rows")
 
     def sample(size: int) -> Dataset:
         return noisy_sine(size, noise=lab.settings.noise, random_state=random)
 
-    return [Draw(sample(rows), sample(TEST_ROWS)) for _ in range(lab.settings.draws)]
+    return [SineDraw(sample(rows), sample(TEST_ROWS)) for _ in range(lab.settings.draws)]
 
 
-def log_errors(draws: list[Draw], degree: int, penalty: float = 0.0) -> Errors:
+def log_errors(draws: list[SineDraw], degree: int, penalty: float = 0.0) -> Errors:
     errors = [each.errors(each.fit(degree, penalty)) for each in draws]
     return Errors(*np.log(np.maximum(errors, LEAST_ERROR)).T)
-
-
-def side_by_side(errors: list[Errors]) -> Errors:
-    """One column for each model."""
-    return Errors(*np.stack(errors, axis=-1))
 
 
 def typical(logs: np.ndarray) -> Estimate:

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Findings:
+class Additions:
     """What a set's own experiments add to the report."""
 
     blocks: list[Block]
@@ -93,5 +93,5 @@ def class_labels(lab: UciLab, name: str) -> list[str]:
     return [lab.text.label(f"{name}.classes.{number}") for number in range(count)]
 
 
-def confusion_only(lab: UciLab, trial: Trial) -> Findings:
-    return Findings([confusion_figure(lab, trial)])
+def confusion_only(lab: UciLab, trial: Trial) -> Additions:
+    return Additions([confusion_figure(lab, trial)])

@@ -7,29 +7,25 @@ import numpy as np
 
 from clearfit import plot
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.uci.common import Findings, Trial, confusion_figure
+from clearfit.labs.panels import named
+from clearfit.labs.uci.common import Additions, Trial, confusion_figure
 from clearfit.labs.uci.evaluation import NEGLIGIBLE, UciLab, classifier, folds_of, splits
 from clearfit.report.document import Panel
 
 _ABREAST = 5
 
 
-def study(lab: UciLab, trial: Trial) -> Findings:
+def study(lab: UciLab, trial: Trial) -> Additions:
     name, weights, batch = trial.data.name, trial.model.coef_, trial.held.accuracies()
     online = _online_accuracies(lab, trial)
     comparison = compare(online[:, -1], batch, NEGLIGIBLE)
     lab.record(name, online=online.mean(axis=0), online_verdict=comparison.verdict)
 
     def curve(ax: Any) -> None:
-        label = lab.text.label
-        scores = {
-            label("label.online"): online,
-            label("label.batch"): np.full(online.shape[1], batch.mean()),
-        }
         chunks = np.arange(1, online.shape[1] + 1)
-        plot.validation_curve(
-            chunks, scores, name=label("label.chunks"), measure=label("label.accuracy"), ax=ax
-        )
+        scores = named(lab.text, {"online": online, "batch": np.full(len(chunks), batch.mean())})
+        name, measure = lab.text.label("labels.chunks"), lab.text.label("labels.accuracy")
+        plot.validation_curve(chunks, scores, name=name, measure=measure, ax=ax)
         ax.locator_params("x", integer=True)
 
     outcome = lab.text.blocks(
@@ -47,7 +43,7 @@ def study(lab: UciLab, trial: Trial) -> Findings:
             f"{name}.weights", Panel(lambda ax: _draw_weights(lab, weights, ax), "wide")
         ),
     ]
-    return Findings(blocks, outcome)
+    return Additions(blocks, outcome)
 
 
 def _online_accuracies(lab: UciLab, trial: Trial) -> np.ndarray:
@@ -81,4 +77,4 @@ def _draw_weights(lab: UciLab, weights: np.ndarray, ax: Any) -> None:
         ax.text(left + 0.5, top - 0.03, str(digit), ha="center", va="bottom")
     ax.set(xlim=(0, left + 1), ylim=(top + 1, -0.2))
     ax.set_axis_off()
-    ax.figure.colorbar(image, ax=ax, label=lab.text.label("label.weight"), shrink=0.9)
+    ax.figure.colorbar(image, ax=ax, label=lab.text.label("labels.weight"), shrink=0.9)

@@ -7,10 +7,11 @@ import numpy as np
 
 from clearfit import plot
 from clearfit.datasets import UnavailableError
+from clearfit.labs.panels import named
 from clearfit.labs.uci.common import Score
 from clearfit.labs.uci.evaluation import UciLab
 from clearfit.labs.uci.sets import credit_of, files_of
-from clearfit.report.document import Block, Bullets, Callout, Inline, Panel, Section, Span
+from clearfit.report.document import Block, Bullets, Callout, Inline, Panel, Section
 
 
 def sources(lab: UciLab, scores: Mapping[str, Score]) -> list[Block]:
@@ -38,12 +39,11 @@ def skipped_notes(lab: UciLab, skipped: Mapping[str, UnavailableError]) -> list[
 
 def _remedy(lab: UciLab, name: str, reason: str) -> Inline:
     title, why = lab.text(f"{name}.title"), lab.text(f"skipped.reason.{reason}")
-    spans = lab.text.inline("skipped.set", name=title, reason=why)
-    gap = () if lab.text.lang == "zh" else (Span(" "),)
+    sentences = [lab.text.inline("skipped.set", name=title, reason=why)]
     for file in files_of(name):
         key = "skipped.member" if file.member else "skipped.file"
-        spans += (*gap, *lab.text.inline(key, address=file.address, path=file.path))
-    return spans
+        sentences.append(lab.text.inline(key, address=file.address, path=file.path))
+    return lab.paragraph(sentences)
 
 
 def comparison(lab: UciLab, scores: Mapping[str, Score]) -> Section:
@@ -54,14 +54,11 @@ def comparison(lab: UciLab, scores: Mapping[str, Score]) -> Section:
 
     def chart(ax: Any) -> None:
         label = lab.text.label
-        series = {
-            label("label.model"): np.column_stack([each.accuracies for each in scores.values()]),
-            label("label.baseline"): np.column_stack(
-                [each.baseline_accuracies for each in scores.values()]
-            ),
-        }
+        model = np.column_stack([each.accuracies for each in scores.values()])
+        baseline = np.column_stack([each.baseline_accuracies for each in scores.values()])
+        series = named(lab.text, {"model": model, "baseline": baseline})
         names = [label(f"{name}.title") for name in scores]
-        plot.bars(names, series, measure=label("label.accuracy"), horizontal=True, name="", ax=ax)
+        plot.bars(names, series, measure=label("labels.accuracy"), horizontal=True, name="", ax=ax)
 
     return lab.text.section(
         "overview",

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from clearfit.labs.evidence import Estimate, compare
-from clearfit.labs.uci.common import Findings, Trial
+from clearfit.labs.uci.common import Additions, Trial
 from clearfit.labs.uci.evaluation import NEGLIGIBLE, UciLab, folds_of, hold_out, splits
 
 
-def repeated_rows(lab: UciLab, trial: Trial) -> Findings:
+def repeated_rows(lab: UciLab, trial: Trial) -> Additions:
     data, honest = trial.data, trial.held
     shuffled = replace(data, twins=np.arange(len(data.y)))
     careless, _ = hold_out(lab, shuffled)
@@ -29,4 +29,4 @@ def repeated_rows(lab: UciLab, trial: Trial) -> Findings:
     lab.record(data.name, random_split=found | {"verdict": comparison.verdict})
     values = found | {"name": lab.text(f"{data.name}.title")}
     verdict = lab.text.blocks(f"repeats.{comparison.verdict}", **values)
-    return Findings([*lab.text.blocks("repeats.about", **values), *verdict], verdict)
+    return Additions([*lab.text.blocks("repeats.about", **values), *verdict], verdict)

@@ -26,10 +26,10 @@ def run(lab: UciLab) -> Parts:
                 lab.progress(text("skipped.progress", name=text(f"{name}.title")))
                 continue
             trial = common.run_trial(lab, data)
-            findings = _STUDIES.get(name, common.confusion_only)(lab, trial)
+            additions = _STUDIES.get(name, common.confusion_only)(lab, trial)
         scores[name] = trial.score
-        sections.append(text.section(name, *common.describe(lab, trial), *findings.blocks))
-        conclusions += findings.conclusions
+        sections.append(text.section(name, *common.describe(lab, trial), *additions.blocks))
+        conclusions += additions.conclusions
     return Parts(
         aim=text.blocks("aim"),
         setup=[
@@ -37,13 +37,7 @@ def run(lab: UciLab) -> Parts:
             *overview.skipped_notes(lab, shelf.skipped),
             *overview.sources(lab, scores),
         ],
-        method=[
-            *(
-                text.section(f"method.{key}", *text.blocks(f"method.{key}.about"))
-                for key in text.template("method")
-            ),
-            text.section("listing", *text.blocks("listing.about"), lab.listing()),
-        ],
+        method=lab.method(),
         results=[overview.comparison(lab, scores), *sections],
         conclusions=[*overview.conclusion(lab, scores), *conclusions],
         questions=text.questions("questions"),

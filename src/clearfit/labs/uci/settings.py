@@ -1,3 +1,5 @@
+"""The UCI lab's settings."""
+
 from dataclasses import dataclass
 
 from clearfit.labs.registry import setting

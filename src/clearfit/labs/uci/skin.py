@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 from clearfit import LogisticRegression, plot
-from clearfit.labs.uci.common import Findings, Trial, class_labels, confusion_figure
+from clearfit.labs.uci.common import Additions, Trial, class_labels, confusion_figure
 from clearfit.labs.uci.evaluation import UciLab
 from clearfit.labs.uci.repeats import repeated_rows
 from clearfit.labs.uci.sets import Data
@@ -17,7 +17,7 @@ from clearfit.report.document import Panel
 _SHOWN_POINTS = 600
 
 
-def study(lab: UciLab, trial: Trial) -> Findings:
+def study(lab: UciLab, trial: Trial) -> Additions:
     data = trial.data
     model = LogisticRegression(penalty=None).fit(data.X, data.y)
     whole = {
@@ -37,9 +37,9 @@ def study(lab: UciLab, trial: Trial) -> Findings:
 
     def histogram(ax: Any) -> None:
         ax.hist(draws, bins=12, color=plot.COLOURS[0], edgecolor="white")
-        line = lab.text.label("label.all_rows")
+        line = lab.text.label("labels.all_rows")
         ax.axvline(whole["accuracy"], color=plot.COLOURS[1], linestyle="--", label=line)
-        ax.set(xlabel=lab.text.label("label.accuracy"), ylabel=lab.text.label("label.draws"))
+        ax.set(xlabel=lab.text.label("labels.accuracy"), ylabel=lab.text.label("labels.draws"))
         ax.locator_params(nbins=6)
         ax.locator_params("y", integer=True)
         ax.margins(y=0.2)
@@ -53,7 +53,7 @@ def study(lab: UciLab, trial: Trial) -> Findings:
         lab.text.figure("skin.samples", histogram, **spread),
         *repeats.blocks,
     ]
-    return Findings(blocks, [*lab.text.blocks("skin.conclusion", **spread), *repeats.conclusions])
+    return Additions(blocks, [*lab.text.blocks("skin.conclusion", **spread), *repeats.conclusions])
 
 
 def _small_samples(lab: UciLab, data: Data) -> np.ndarray:

@@ -7,18 +7,19 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from clearfit import plot
 from clearfit.labs.evidence import Estimate, compare, verdict
-from clearfit.labs.uci.common import Findings, Trial, confusion_figure
+from clearfit.labs.panels import named
+from clearfit.labs.uci.common import Additions, Trial, confusion_figure
 from clearfit.labs.uci.evaluation import NEGLIGIBLE, HeldOut, UciLab, hold_out
 from clearfit.labs.uci.repeats import repeated_rows
 from clearfit.report.document import Block
 
 
-def adult(lab: UciLab, trial: Trial) -> Findings:
+def adult(lab: UciLab, trial: Trial) -> Additions:
     roc = _curves(lab, plot.roc_curve, {"model": trial.held})
-    return Findings([confusion_figure(lab, trial, roc, auc=trial.score.auc)])
+    return Additions([confusion_figure(lab, trial, roc, auc=trial.score.auc)])
 
 
-def bank(lab: UciLab, trial: Trial) -> Findings:
+def bank(lab: UciLab, trial: Trial) -> Additions:
     leaky, _ = hold_out(lab, trial.data.with_leak())
     with_leak, without = leaky.by_fold(roc_auc_score), trial.held.by_fold(roc_auc_score)
     comparison = compare(with_leak, without, NEGLIGIBLE)
@@ -28,15 +29,15 @@ def bank(lab: UciLab, trial: Trial) -> Findings:
     runs = {"without_leak": trial.held, "with_leak": leaky}
     rare = _rare_positives(lab, trial, runs)
     blocks = [*rare.blocks, *lab.text.blocks("bank.leak.about"), *leak]
-    return Findings(blocks, [*rare.conclusions, *leak])
+    return Additions(blocks, [*rare.conclusions, *leak])
 
 
-def ads(lab: UciLab, trial: Trial) -> Findings:
+def ads(lab: UciLab, trial: Trial) -> Additions:
     rare, repeats = _rare_positives(lab, trial, {"model": trial.held}), repeated_rows(lab, trial)
-    return Findings(rare.blocks + repeats.blocks, rare.conclusions + repeats.conclusions)
+    return Additions(rare.blocks + repeats.blocks, rare.conclusions + repeats.conclusions)
 
 
-def _rare_positives(lab: UciLab, trial: Trial, runs: Mapping[str, HeldOut]) -> Findings:
+def _rare_positives(lab: UciLab, trial: Trial, runs: Mapping[str, HeldOut]) -> Additions:
     name, held, threshold = trial.data.name, trial.held, lab.settings.threshold
     usual, baseline = trial.score.measures, trial.score.baseline
     moved = held.at_threshold(threshold).measures()
@@ -66,16 +67,14 @@ def _rare_positives(lab: UciLab, trial: Trial, runs: Mapping[str, HeldOut]) -> F
         moved=moved.recall,
         **usual._asdict(),
     )
-    return Findings(blocks, conclusion)
+    return Additions(blocks, conclusion)
 
 
 def _curves(
     lab: UciLab, curve: Callable[..., object], runs: Mapping[str, HeldOut]
 ) -> Callable[[Any], None]:
     def draw(ax: Any) -> None:
-        scores = {
-            lab.text.label(f"label.{key}"): run.probabilities[:, 1] for key, run in runs.items()
-        }
+        scores = named(lab.text, {key: run.probabilities[:, 1] for key, run in runs.items()})
         curve(next(iter(runs.values())).y, scores, ax=ax)
 
     return draw
