@@ -1,10 +1,10 @@
 import json
-import warnings
+import subprocess
+import sys
 
 import pytest
 
 from clearfit import labs
-from clearfit.cli import main
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -17,12 +17,15 @@ def no_public_data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory, no_public_data):
-    """Every lab in each language. A missing glyph would be a warning, and so an error."""
+    """Every lab in each language, side by side. A missing glyph would warn, and so fail."""
     folder = tmp_path_factory.mktemp("实验 报告")
-    for lang in "en", "zh":
-        with warnings.catch_warnings(), pytest.raises(SystemExit, match="0"):
-            warnings.filterwarnings("ignore", "(?i).*font.*install")
-            main(["lab", "all", "--lang", lang, "--seed", "3", "--out", str(folder / lang)])
+    python = [sys.executable, "-W", "error", "-W", "ignore:No font with Chinese characters"]
+    command = [*python, "-m", "clearfit", "lab", "all", "--seed", "3"]
+    with (
+        subprocess.Popen([*command, "--lang", "en", "--out", folder / "en"]) as english,
+        subprocess.Popen([*command, "--lang", "zh", "--out", folder / "zh"]) as chinese,
+    ):
+        assert (english.wait(), chinese.wait()) == (0, 0)
     return folder
 
 
@@ -81,6 +84,7 @@ def test_flags_reach_the_lab_and_each_run_gets_a_new_folder(clearfit, tmp_path, 
     [
         (["logistik"], "There is no lab 'logistik'. Choose from descent,"),
         (["polyfit", "--rows", "0"], "--rows must be a whole number from"),
+        (["polyfit", "--rows", "9" * 400], "--rows must be a whole number from"),
         (["polyfit", "--noise", "nan"], "--noise must be a number from"),
         (["polyfit", "--seed", "-1"], "--seed must be"),
         (["polyfit", "--lang", "fr"], "Use en or zh"),
