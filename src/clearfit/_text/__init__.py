@@ -1,10 +1,9 @@
 """Text in English and Simplified Chinese, kept in TOML files beside the code that uses it."""
 
-from clearfit._text.catalog import LANGUAGES, Catalog, checked_language, figure_language, fill
+from clearfit._text.catalog import Catalog, checked_language, figure_language, fill
 from clearfit._text.message import Message, count_of, list_of, translated
 
 __all__ = [
-    "LANGUAGES",
     "Catalog",
     "Message",
     "checked_language",

@@ -33,10 +33,9 @@ class PublishedFile:
 
 
 class UnavailableError(UserError):
-    """A published file cannot be had. `reason` says why, and `file` which."""
+    """A published file cannot be had. `reason` says why."""
 
     reason: Reason
-    file: PublishedFile
 
 
 def locate(file: PublishedFile, *, download: bool = True) -> Path:
@@ -122,5 +121,5 @@ def _unavailable(file: PublishedFile, reason: Reason, problem: str, place: Path)
     elif reason in ("connection", "server", "checksum"):
         remedy += ", or set CLEARFIT_MIRROR to the address of a good copy"
     error = UnavailableError(f"{problem}. {remedy}.")
-    error.reason, error.file = reason, file
+    error.reason = reason
     return error

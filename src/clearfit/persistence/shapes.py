@@ -115,7 +115,7 @@ def of_tree(tree: Any) -> bool:
 
 def of_tree_model(model: Any) -> bool:
     tree, d = model.tree_, model.n_features_in_
-    used, counts = tree.feature[tree.splits], [1] * model.tree_.n_outputs
+    used, counts = tree.feature[tree.splits], [1] * tree.n_outputs
     if hasattr(model, "classes_"):
         counts = _class_counts(model.classes_)
     return (

@@ -37,12 +37,9 @@ def polynomial_fit(
     ax: Axes | None = None,
 ) -> Axes:
     """Regression curves through the rows. The view holds the rows, so a wild curve leaves it."""
-    space, outcome = Space.of(x, 1), _series_name(y, "$y$")
-    across, up = (
-        given_names(names, 2, "names")
-        if names is not None
-        else (_series_name(x, *space.names), outcome)
-    )
+    space = Space.of(x, 1)
+    own_names = [_series_name(x, *space.names), _series_name(y, "$y$")]
+    across, up = own_names if names is None else given_names(names, 2, "names")
     rows = Space.of(np.column_stack([space.rows, numbers(target(y, len(space.rows)), "y")]), 2)
     seen = rows.rows[rows.complete]
     left, right = space.limits(0.0)[0]

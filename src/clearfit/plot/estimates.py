@@ -63,9 +63,8 @@ def bars(
         ]
         name_axes(ax, titles[horizontal], titles[not horizontal])
         ax.grid(True, axis=along)
-        legend(
-            ax, drop=_name_groups(ax, groups, horizontal) - ROW * (not horizontal and not titles[0])
-        )
+        unused = 0 if horizontal or titles[0] else ROW  # The room for the x axis's name.
+        legend(ax, drop=_name_groups(ax, groups, horizontal) - unused)
         return ax
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from clearfit.report.document import Inline, Table, spans_of
 
-_POWER = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
+POWER = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -64,5 +64,5 @@ def _typeset(number: str) -> str:
 
 def with_signs(number: str) -> str:
     """With a real minus sign, and 1e-05 as a power of ten."""
-    number = _POWER.sub(lambda found: "×10" + (found[1] + found[2]).translate(_RAISED), number)
+    number = POWER.sub(lambda found: "×10" + (found[1] + found[2]).translate(_RAISED), number)
     return number.replace("-", "−")

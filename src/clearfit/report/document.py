@@ -56,9 +56,8 @@ class Table:
     caption: Inline
     header: Sequence[Inline]
     rows: Sequence[Sequence[Any]]  # Inline, None, or anything that `format` takes.
-    formats: Sequence[str] | str = (
-        ".4g"  # For each column, or all. Whole numbers ignore a single one.
-    )
+    # One for each column, or one for all, which whole numbers ignore.
+    formats: Sequence[str] | str = ".4g"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 from clearfit._text import Catalog, fill
 from clearfit._text.catalog import PLACEHOLDER
-from clearfit.report.cells import with_signs
+from clearfit.report.cells import POWER, with_signs
 from clearfit.report.document import (
     Block,
     Bullets,
@@ -123,6 +123,6 @@ def _math(latex: str, values: Mapping[str, Any]) -> str:
 
     def number(found: re.Match[str]) -> str:
         text = fill(found[0], values).replace("%", r"\%").replace(",", "{,}")
-        return re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r"\\times 10^{\1\2}", text)
+        return POWER.sub(r"\\times 10^{\1\2}", text)
 
     return PLACEHOLDER.sub(number, latex)
