@@ -1,6 +1,7 @@
 """Every node of a fitted tree against an exhaustive search over its rows."""
 
 from itertools import combinations
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import entr
+from sklearn.base import clone
 
 from clearfit import DecisionTreeClassifier, DecisionTreeRegressor
-from clearfit.tree import growth
+from clearfit.tree import drawn, growth
 
 seeds = st.integers(0, 2**32 - 1)
 CRITERIA = ["gini", "entropy", "gain_ratio", "squared_error"]
@@ -159,6 +161,35 @@ def test_threads_and_job_size_change_nothing(criterion, monkeypatch):
     monkeypatch.setattr(growth, "JOB_WORK", 5000)
     assert_same_tree(whole, tree_for(criterion, n_jobs=2, **options).fit(X, y))
     np.testing.assert_array_equal(whole.predict(X), y)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@given(seeds)
+@settings(max_examples=15)
+def test_sorting_only_the_drawn_columns_gives_the_same_tree(criterion, seed):
+    X, y, weight, limits = problem(seed, criterion)
+    rng = np.random.default_rng(seed)
+    X = np.hstack([X, rng.normal(size=(len(X), 40)).round(1), np.ones((len(X), 100))])
+    options = {"max_features": int(rng.choice([1, 3, 60])), "random_state": seed, **limits}
+    model = tree_for(criterion, categorical_features=[0, 2] if seed % 2 else None, **options)
+    trees = []
+    for is_drawn in True, False:
+        with mock.patch.object(drawn, "is_quicker", return_value=is_drawn):
+            trees.append(clone(model).fit(X, y, weight))
+    assert_same_tree(*trees)
+    np.testing.assert_array_equal(*(each.tree_.threshold for each in trees))
+
+
+def test_drawn_columns_are_shared_out_among_jobs_and_checked(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(2000, 60)).round(2)
+    X[:, ::2].sort(axis=0)
+    y, model = X[:, :6].sum(axis=1), DecisionTreeRegressor(max_features=2, random_state=0)
+    assert drawn.is_quicker(X, 2)
+    monkeypatch.setattr(growth, "JOB_WORK", 5000)
+    assert_same_tree(clone(model).fit(sparse.csr_array(X), y), model.fit(X, y))
+    X[5, 7] = -np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit(X, y)
 
 
 @pytest.mark.parametrize("n", [60, 5000])

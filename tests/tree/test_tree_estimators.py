@@ -1,4 +1,6 @@
 import pickle
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from clearfit import DecisionTreeClassifier, DecisionTreeRegressor
+from clearfit import DecisionTreeClassifier, DecisionTreeRegressor, load, save
 
 
 @parametrize_with_checks(
@@ -142,6 +144,28 @@ def test_categories_in_a_list_of_rows(chosen):
     assert model.get_n_leaves() == 2
 
 
+DAYS = [date(2020, 1, 1), date(2020, 1, 2), date(2020, 1, 3), None]
+
+
+@pytest.mark.parametrize(
+    ("X", "chosen"),
+    [
+        (pd.DataFrame({"x": pd.Categorical(DAYS)}), "from_dtype"),
+        (pd.DataFrame({"x": pd.cut([0, 1, 2, np.nan], 3)}), "from_dtype"),
+        (pd.DataFrame({"x": pd.to_datetime(DAYS)}), ["x"]),
+        (pl.DataFrame({"x": DAYS}), ["x"]),
+        (pl.DataFrame({"x": [Decimal(1), Decimal("1.5"), Decimal(2), None]}), ["x"]),
+        (np.array(DAYS, "M8[D]")[:, None], [0]),
+        ([[b"a"], [DAYS[0]], [3], [pd.NA]], [0]),
+    ],
+)
+def test_levels_of_any_type_are_told_apart_and_saved(X, chosen, tmp_path):
+    model = DecisionTreeClassifier(categorical_features=chosen).fit(X, [0, 1, 0, 1])
+    assert len(model.categories_[0]) == 3
+    save(model, tmp_path / "tree.clearfit")
+    assert load(tmp_path / "tree.clearfit").predict(X).tolist() == [0, 1, 0, 1]
+
+
 def test_an_identifier_is_refused_and_ordered_numbers_keep_their_order():
     x = np.arange(0, 200, 2)
     with pytest.raises(ValueError, match="'id' has 100 different texts"):
@@ -158,6 +182,8 @@ def test_the_arrays_serve_scikit_learns_graphviz_and_check_a_width():
     np.testing.assert_array_equal(model.tree_.apply(X.tolist()), model.apply(X))
     with pytest.raises(ValueError, match="2 columns"):
         model.tree_.apply(X[:, :2])
+    with pytest.raises(ValueError, match="not a valid sparse matrix"):
+        model.tree_.apply(sparse.csr_array(([1.0], [9], [0, 1]), (1, 4)))
 
 
 def test_pruning_keeps_the_categories_of_the_remaining_splits():

@@ -13,7 +13,7 @@ from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import running
 from clearfit._estimator.inputs import canonical, check_X
 from clearfit.blocks.centring import power_of_two_near
-from clearfit.tree import levels, pruning
+from clearfit.tree import drawn, levels, pruning
 from clearfit.tree.assembly import Targets, assemble
 from clearfit.tree.columns import sort_columns
 from clearfit.tree.criteria import Mean, Tally
@@ -135,7 +135,11 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
         categorical = np.array(counts) >= 0 if counts else np.zeros(X.shape[1], np.bool_)
         self.n_outputs_, self.max_features_ = len(values), self._max_features(X.shape[1])
         with running(self, X, allow_nan=True) as threads:
-            columns = sort_columns(X, categorical, threads)
+            columns = (
+                drawn.Drawn.of(X, self.max_features_)
+                if drawn.is_quicker(X, self.max_features_)
+                else sort_columns(X, categorical, threads)
+            )
             criterion, unit = self._criterion(targets, categorical, max(counts, default=0) + 1)
             grove = grow(criterion, columns, self._limits(criterion, unit), self._seed(), threads)
             tree = assemble(grove, X, columns.defaults, categorical, targets, self.criterion)
@@ -158,19 +162,19 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
         counts = np.arange(n + 1.0 if is_entropy and not len(weight) else 0.0)
         size = outputs * max(width, 1)
         tally = Tally(
-            weight,
-            values,
-            np.empty((0 if width else outputs, n)),
-            is_entropy,
-            self.criterion == "gain_ratio",
-            xlogy(counts, counts),
-            categorical,
-            np.empty(size),
-            np.empty(size),
-            np.empty(size),
-            np.empty((n_groups, size + 2)),
-            np.empty((2, n_groups)),
-            np.empty(n_groups, np.int64),
+            weight=weight,
+            targets=values,
+            pull=np.empty((0 if width else outputs, n)),
+            is_entropy=is_entropy,
+            by_ratio=self.criterion == "gain_ratio",
+            x_log_x=xlogy(counts, counts),
+            is_categorical=categorical,
+            totals=np.empty(size),
+            side=np.empty(size),
+            terms=np.empty(size),
+            groups=np.empty((n_groups, size + 2)),
+            keys=np.empty((2, n_groups)),
+            order=np.empty(n_groups, np.int64),
         )
         return tally, (1 / math.log(2) if is_entropy else scale * scale) / outputs
 
@@ -182,15 +186,14 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
             return min(int(limit), n + 1) if rules.COUNT.holds(limit) else math.ceil(limit * n)
 
         least_rows = rows(self.min_samples_leaf)
+        least_fall = self.min_impurity_decrease * total
         return Limits(
-            int(min(self.max_depth or n, (self.max_leaf_nodes or n + 1) - 1, n)),
-            max(rows(self.min_samples_split), 2 * least_rows),
-            least_rows,
-            float(self.min_weight_fraction_leaf) * total * (1 - pruning.ROUNDING),
-            float(np.divide(self.min_impurity_decrease * total, unit))
-            if self.min_impurity_decrease
-            else 0.0,
-            self.max_features_,
+            max_depth=int(min(self.max_depth or n, (self.max_leaf_nodes or n + 1) - 1, n)),
+            least_to_split=max(rows(self.min_samples_split), 2 * least_rows),
+            least_rows=least_rows,
+            least_weight=float(self.min_weight_fraction_leaf) * total * (1 - pruning.ROUNDING),
+            least_gain=float(np.divide(least_fall, unit)) if least_fall else 0.0,
+            max_features=self.max_features_,
         )
 
     def _max_features(self, d: int) -> int:

@@ -41,7 +41,7 @@ class Tally(NamedTuple):
     by_ratio: bool
     x_log_x: np.ndarray  # At each whole number up to n, or empty if there are weights.
     is_categorical: np.ndarray  # For each column.
-    # The rest is each job's own.
+    # The rest is scratch space, of which each job has its own.
     totals: np.ndarray  # T
     side: np.ndarray  # L
     terms: np.ndarray  # f(L_k) + f(T_k − L_k)

@@ -91,10 +91,8 @@ class DecisionTreeClassifier(ClassifierMixin, DecisionTree):
         X = self._rows(X, fitting=True)
         outputs = check_label_columns(self, y, X.shape[0], warn=False)
         weight = self._weights(outputs, check_weights(sample_weight, X.shape[0]))
-        classes, counts = (
-            [each.classes for each in outputs],
-            [len(each.classes) for each in outputs],
-        )
+        classes = [each.classes for each in outputs]
+        counts = [len(each) for each in classes]
         check_class_count(self, max(counts))
         totals = np.array([each.codes + at * max(counts) for at, each in enumerate(outputs)])
         self._grow(X, totals, weight, max(counts))

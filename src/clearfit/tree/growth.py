@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._runtime.hashing import GOLDEN_RATIO, scramble
-from clearfit._runtime.jit import kernel, step
+from clearfit._runtime.jit import Whole, by_kind, kernel, step
 from clearfit._runtime.pool import map_reduce
-from clearfit.tree import splits
+from clearfit.tree import drawn, splits
 from clearfit.tree.columns import ABOVE, BELOW, COLUMN, END, MISSING, POSITION, Columns, varies
 from clearfit.tree.criteria import NO_GAIN, TIE, Mean, Node, Tally, is_pure, open_node
+from clearfit.tree.drawn import Drawn
 from clearfit.tree.splits import Candidates
 
 # A waiting node. LINK is the place in `records.ravel()` that is to hold its split's number.
@@ -28,6 +29,10 @@ MISSING_RIGHT, MISSING_LEFT, NONE_MISSING = range(3)
 # Entries that a job handles before it shares out its waiting nodes and lets Ctrl-C through.
 JOB_WORK = 1 << 21
 COLUMN_WORK = 16
+SCRATCH = {  # The fields of which each job needs its own.
+    Tally: ("totals", "side", "terms", "groups", "keys", "order"),
+    Drawn: ("runs", "ranks", "band"),
+}
 
 
 class Limits(NamedTuple):
@@ -67,7 +72,7 @@ class Job(NamedTuple):
 
 
 def grow(
-    criterion: Mean | Tally, columns: Columns, limits: Limits, seed: int, threads: int
+    criterion: Mean | Tally, columns: Columns | Drawn, limits: Limits, seed: int, threads: int
 ) -> Grove:
     """Split until the limits stop it. The criterion's rows end up in the order of the leaves."""
     n = criterion.targets.shape[1]
@@ -83,8 +88,9 @@ def grow(
     grove.records[0] = 0
 
     def work(job: Job) -> list[Job]:
-        scores = np.empty((2, job.tables.shape[1]))
-        height = _grow(_with_own_scratch(criterion), grove, limits, *job, scores, JOB_WORK)
+        own, source = _with_own_scratch(criterion), _with_own_scratch(columns)
+        scores = np.empty((2, max(job.tables.shape[1], limits.max_features)))
+        height = _grow(own, source, grove, limits, *job, scores, JOB_WORK)
         if height < 2:
             return [job._replace(height=1)] * height
         largest = Job.of(job.nodes[0], job.tables[0, : job.nodes[0, N_COLUMNS]])
@@ -96,19 +102,18 @@ def grow(
     return grove
 
 
-def _with_own_scratch(criterion: Mean | Tally) -> Mean | Tally:
-    if isinstance(criterion, Mean):
-        return criterion
-    own: dict[str, Any] = {}
-    for name in Tally._fields[Tally._fields.index("totals") :]:
-        like = getattr(criterion, name)  # Padded, or two threads would fight over a cache line.
+def _with_own_scratch(shared: Any) -> Any:
+    own = {}
+    for name in SCRATCH.get(type(shared), ()):
+        like = getattr(shared, name)  # Padded, or two threads would fight over a cache line.
         own[name] = np.empty(like.size + 16, like.dtype)[8:-8].reshape(like.shape)
-    return criterion._replace(**own)
+    return shared._replace(**own)
 
 
 @kernel
 def _grow(
     criterion: Mean | Tally,
+    source: Columns | Drawn,
     grove: Grove,
     limits: Limits,
     nodes: np.ndarray,
@@ -121,22 +126,18 @@ def _grow(
     work = 0
     while height and work < budget:
         height -= 1
-        start, stop, key = (
-            nodes[height, START],
-            nodes[height, STOP],
-            scramble(np.uint64(nodes[height, KEY])),
-        )
+        start, stop = nodes[height, START], nodes[height, STOP]
+        key = scramble(np.uint64(nodes[height, KEY]))
         if not _may_split(criterion, limits, start, stop, nodes[height, DEPTH]):
             continue
-        table = tables[height, : nodes[height, N_COLUMNS]]
-        table = table[: _keep_varying(grove.entries, table, stop - start)]
+        inherited = tables[height, : nodes[height, N_COLUMNS]]
+        table, cost = _table_of(source, grove, inherited, start, stop, key)
+        work += cost
         weight, scale = open_node(criterion, start, stop)
         node = Node(stop - start, weight, TIE * scale, limits.least_rows, limits.least_weight)
         least = splits.least_priority(table, key, limits.max_features)
         columns = Candidates(grove.entries, table, key, least, grove.goes_right, scores)
         split = splits.best_split(criterion, columns, node)
-        for slot in range(len(table)):
-            work += table[slot, END] - table[slot, BELOW] + COLUMN_WORK
         if split.cut.gain == NO_GAIN or split.cut.gain + node.tie < limits.least_gain:
             continue
         splits.mark_sides(columns, split, start, stop)
@@ -147,7 +148,8 @@ def _grow(
             _move(criterion.weight, grove, start, stop)
         for output in range(len(criterion.targets)):
             _move(criterion.targets[output], grove, start, stop)
-        height = _push_children(criterion, grove, limits, nodes, tables, height, middle, len(table))
+        kept = min(len(table), len(inherited))  # Drawn columns are not handed down.
+        height = _push_children(criterion, grove, limits, nodes, tables, height, middle, kept)
     return height
 
 
@@ -158,15 +160,31 @@ def _may_split(criterion: Mean | Tally, limits: Limits, start: int, stop: int, d
 
 
 @step
-def _keep_varying(entries: np.ndarray, table: np.ndarray, n_rows: int) -> int:
-    """Drop the columns that are constant here, and so in every node below. Count the rest."""
-    count = 0
+def _keep_varying(
+    _: Columns, grove: Grove, table: np.ndarray, start: int, stop: int, key: Whole
+) -> tuple[np.ndarray, int]:
+    """Drop the columns that are constant here, and so in every node below."""
+    count = work = 0
     for slot in range(len(table)):
-        if varies(entries, table[slot], n_rows):
+        if varies(grove.entries, table[slot], stop - start):
+            work += table[slot, END] - table[slot, BELOW] + COLUMN_WORK
             for field in range(END + 1 if count < slot else 0):
                 table[count, field] = table[slot, field]
             count += 1
-    return count
+    return table[:count], work
+
+
+@step
+def _draw_varying(
+    source: Drawn, grove: Grove, table: np.ndarray, start: int, stop: int, key: Whole
+) -> tuple[np.ndarray, int]:
+    scratch = grove.spare_values[start:stop], grove.moved_to[start:stop]
+    count, tried = drawn.draw(source, drawn.Rows(start, grove.rows[start:stop], *scratch), key)
+    return source.runs[:count], tried * (stop - start) * drawn.SORT_WORK + len(source.band)
+
+
+# A node's table of the columns that vary in it, and the work that they make.
+_table_of = by_kind(Columns=_keep_varying, Drawn=_draw_varying)
 
 
 @step
@@ -212,12 +230,8 @@ def _push_children(
     n_columns: int,
 ) -> int:
     """Put the larger child in its parent's place `at`, and the other on top. Return the height."""
-    start, stop, depth, key = (
-        nodes[at, START],
-        nodes[at, STOP],
-        nodes[at, DEPTH] + 1,
-        nodes[at, KEY],
-    )
+    start, stop = nodes[at, START], nodes[at, STOP]
+    depth, key = nodes[at, DEPTH] + 1, nodes[at, KEY]
     is_right_larger = stop - middle > middle - start
     left, right = at + is_right_larger, at + 1 - is_right_larger
     goes_on = False

@@ -3,6 +3,7 @@
 A column with c levels has the codes 0 to c − 1, then c for a missing value and −1 for a new one.
 """
 
+from decimal import Decimal
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -103,22 +104,27 @@ def _distinct(column: Any) -> tuple[np.ndarray, np.ndarray]:
     if isinstance(column, nw.Series):
         present = column.drop_nulls().unique().to_list()
         values = column.to_list()
-    elif column.dtype != object:
+    elif column.dtype.kind in "biufU":
         distinct, index = np.unique(column, return_inverse=True)
         count = np.count_nonzero(distinct == distinct)
         return distinct[:count].astype(object), np.where(index < count, index, -1)
     else:
         values = column.tolist()
         present = list(set(values))
+    level_of = {each: level for each in present if (level := _as_level(each)) is not None}
     # Numbers before text, as the two cannot be compared.
-    found = sorted(
-        (
-            each
-            for each in present
-            if isinstance(each, str | int | float | np.generic) and each == each
-        ),
-        key=lambda each: (isinstance(each, str), each),
-    )
-    place = {level: at for at, level in enumerate(found)}
+    found = sorted(set(level_of.values()), key=lambda level: (isinstance(level, str), level))
+    code = {level: at for at, level in enumerate(found)}
+    place = {each: code[level] for each, level in level_of.items()}
     index = np.fromiter((place.get(each, -1) for each in values), np.intp, len(values))
     return np.array(found, object), index
+
+
+def _as_level(value: Any) -> Any:
+    """A number or a text, which a model file can hold, or None if the value is missing."""
+    is_itself = value == value  # False for NaN and NaT, and NA for pandas' NA.
+    if value is None or not (isinstance(is_itself, bool | np.bool_) and is_itself):
+        return None
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral() and value.is_finite() else float(value)
+    return value if isinstance(value, str | int | float | np.number | np.bool_) else str(value)

@@ -1,32 +1,17 @@
-"""A fitted tree as arrays, with scikit-learn's names, and the walk from the root to a leaf."""
+"""A fitted tree as arrays, with scikit-learn's names."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from clearfit._estimator.inputs import canonical
-from clearfit._runtime.jit import Whole, kernel, step
-from clearfit._runtime.pool import all_succeed
-from clearfit.blocks.block import Csr, Rows
-from clearfit.blocks.memory import split
+from clearfit._estimator.inputs import canonical, within_bounds
+from clearfit.tree import walk
 
-LEAF, UNDEFINED = -1, -2
-WALKERS = 64  # Rows that descend together, so that the processor need not wait for any one.
-WALK_PASSES = 4  # A walk costs about as much as this many passes over a short row.
-
-
-class Splits(NamedTuple):
-    """What a walk reads of a `Tree`."""
-
-    left: np.ndarray
-    right: np.ndarray
-    feature: np.ndarray
-    threshold: np.ndarray
-    missing_go_to_left: np.ndarray
-    listed: np.ndarray
+LEAF = walk.LEAF
+UNDEFINED = -2  # A leaf's feature and threshold.
 
 
 @dataclass(eq=False)
@@ -131,24 +116,14 @@ class Tree:
         X = check_array(X, "csr", dtype=np.float64, order="C", ensure_all_finite=False)
         if X.shape[1] <= self.feature.max():
             raise ValueError(f"X has {X.shape[1]} columns, and the tree uses more.")
-        return self.leaves_of(canonical(X), None)
+        return self.leaves_of(canonical(within_bounds(X)) if sparse.issparse(X) else X, None)
 
     def leaves_of(self, X: Any, n_jobs: int | None) -> np.ndarray:
         """`apply` for rows that have been checked."""
-        leaves = np.empty(X.shape[0], np.intp)
-        children = (self.children_left, self.children_right)
-        tree = Splits(*children, self.feature, self.threshold, self.missing_go_to_left, self.listed)
-
-        def walk(part: tuple[slice, Rows]) -> bool:
-            span, rows = part
-            if isinstance(rows, Csr):
-                _walk_sparse(rows, tree, np.zeros(X.shape[1]), leaves[span])
-            else:
-                _walk_dense(rows, tree, np.empty(WALKERS, np.uint64), leaves[span])
-            return True
-
-        all_succeed(walk, split(X, WALK_PASSES), n_jobs)
-        return leaves
+        rules = self.feature, self.threshold, self.missing_go_to_left, self.listed
+        return walk.leaves_of(
+            X, walk.Splits(self.children_left, self.children_right, *rules), n_jobs
+        )
 
     def paths_to(self, leaves: np.ndarray) -> sparse.csr_matrix:
         """(rows, nodes): 1 for each node on the way to a row's leaf."""
@@ -159,59 +134,3 @@ class Tree:
             leaves, at = parents[leaves[goes_on]], at[goes_on] - 1
         shape = (len(starts) - 1, self.node_count)
         return sparse.csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), shape)
-
-
-@step
-def _holds(ascending: np.ndarray, wanted: Whole) -> bool:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if ascending[middle] < wanted else (low, middle)
-    return low < len(ascending) and ascending[low] == wanted
-
-
-@step
-def _child(tree: Splits, node: Whole, x: float) -> Whole:
-    limit = tree.threshold[node]
-    goes_right = np.int64(x > limit)
-    if x != x or limit != limit:
-        goes_right = 1 - tree.missing_go_to_left[node]
-        if limit != limit and 0 <= x < 2**32:
-            goes_right ^= _holds(tree.listed, (np.int64(node) << 32) + np.int64(x))
-    return np.uint64(tree.left[node] + goes_right * (tree.right[node] - tree.left[node]))
-
-
-@kernel
-def _walk_dense(X: np.ndarray, tree: Splits, walking: np.ndarray, reached: np.ndarray) -> None:
-    reached[:] = 0
-    for start in range(0, len(reached) if tree.left[0] != LEAF else 0, WALKERS):
-        count: Whole = min(WALKERS, len(reached) - start)
-        for i in range(count):
-            walking[i] = start + i
-        while count:
-            going_on = np.uint64(0)
-            for i in range(count):
-                row = walking[i]
-                node = np.uint64(reached[row])
-                reached[row] = child = _child(
-                    tree, node, np.float64(X[row, np.uint64(tree.feature[node])])
-                )
-                walking[going_on] = row
-                going_on += np.uint64(tree.left[child] != LEAF)
-            count = np.int64(going_on)
-
-
-@kernel
-def _walk_sparse(X: Csr, tree: Splits, row: np.ndarray, reached: np.ndarray) -> None:
-    """Most values are zero, so a branch on that is guessed well and the walk need not wait."""
-    for i in range(len(reached)):
-        for at in range(X.starts[i], X.starts[i + 1]):
-            row[X.columns[at]] = X.values[at]
-        node = np.uint64(0)
-        while tree.left[node] != LEAF:
-            x = row[np.uint64(tree.feature[node])]
-            is_plainly_left = x <= tree.threshold[node] and tree.left[node] == np.int64(node) + 1
-            node = node + np.uint64(1) if is_plainly_left else _child(tree, node, x)
-        reached[i] = node
-        for at in range(X.starts[i], X.starts[i + 1]):
-            row[X.columns[at]] = 0.0
