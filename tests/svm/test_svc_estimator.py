@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import ModelKeeper, draw
 from scipy import sparse
+from scipy.special import expit
 from sklearn import svm as peer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from clearfit import SVC, LogisticRegression
+from clearfit.svm import platt, small
 from clearfit.svm.calibration import agreeing, probabilities
 
 
@@ -100,6 +102,29 @@ def test_probabilities_are_nearly_as_good_as_the_true_models(classes, digits):
         for model in (SVC(kernel="linear", probability=True), LogisticRegression())
     ]
     assert losses[0] < 1.03 * losses[1]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_small_folds_agree_with_the_general_solver(kernel, monkeypatch):
+    X, y = draw(0, 90, classes=3)
+    y[0], weight = 3, np.arange(90) % 3 + 1  # One fold lacks the last class.
+    model = SVC(kernel=kernel, probability=True, tol=1e-7)
+    quick = model.fit(X, y, weight).predict_proba(X)
+    monkeypatch.setattr(small, "MOST_PAIR_ROWS", 0)
+    np.testing.assert_allclose(quick, model.fit(X, y, weight).predict_proba(X), atol=1e-5)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0.1, 1, 1e6]), st.sampled_from([1, 50]))
+def test_the_sigmoid_leaves_no_gradient(seed, scale, gap):
+    rng = np.random.default_rng(seed)
+    is_first, weight = np.arange(200) < rng.integers(60, 140), rng.random(200) + 0.5
+    z = rng.normal(size=200) + 2 * gap * is_first
+    A, B = platt.sigmoid(scale * (z + 100), is_first, np.ones(200), weight)
+    targets = np.where(is_first, 1 - 1 / (is_first.sum() + 2), 1 / ((~is_first).sum() + 2))
+    slopes = weight * (expit(-A * scale * (z + 100) - B) - targets)
+    assert slopes.sum() == pytest.approx(0, abs=1e-6)
+    assert slopes @ z == pytest.approx(platt.RIDGE * weight.mean() * A / scale, abs=1e-5)
+    assert platt.sigmoid(-z, is_first, np.ones(200), weight)[0] == 0
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 6))

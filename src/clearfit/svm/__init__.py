@@ -2,5 +2,5 @@
 
 `pairs` states one two-class problem for each pair of classes. `dual` solves it a working set at a
 time, by `smo` and `active_set`, on kernel values from `gram`. `scores` applies the result, and
-`calibration` adds probabilities.
+`calibration` adds probabilities, with the sigmoids of `platt`. `small` is a short cut for few rows.
 """

@@ -30,7 +30,6 @@ from clearfit._runtime.simd import (
 from clearfit.svm.smo import LEAST_CURVATURE, WorkingSet, best_lane, move, room, shift_pulls
 
 ROUNDING = 4e-16  # No curvature is trusted below this share of the kernel values that it came from.
-
 SMALLER = 1e3  # The rounding of K_rr is in all of H, so a row this much smaller replaces r.
 
 
@@ -54,9 +53,8 @@ def take_steps(
     for steps in range(max_steps):
         r = basis.members[0]
         if size == 0 or (size == 1 and not ws.low[r] < ws.beta[r] < ws.high[r]):
-            size = _restart(
-                basis, shift_pulls(ws, 0, 0, 0.0)[1]
-            )  # The row that wants most to rise.
+            _, highest_row, _ = shift_pulls(ws, 0, 0, 0.0)
+            size = _restart(basis, highest_row)
         r, count = basis.members[0], size - 1
         j, slope = _entering(ws, basis, ws.pull[r])
         if not abs(slope) > tol / 2:

@@ -8,7 +8,7 @@ the predicted one, the nearest probabilities that agree are used instead.
 import numpy as np
 from scipy.special import expit
 
-from clearfit.linear.logistic import LogisticRegression
+from clearfit.svm import platt, small
 from clearfit.svm.pairs import Solver, pair_indices
 
 FOLDS = 5
@@ -20,34 +20,30 @@ MOST_COPIES = 1e9
 def fit_sigmoid(
     solver: Solver, rows: np.ndarray, bounds: np.ndarray, copies: np.ndarray
 ) -> tuple[float, float]:
-    """A and B, such that P(first class) = 1 / (1 + e^(A·score + B)).
-
-    A variable's `copies` are dealt to the folds in turn, as so many rows would be.
-    """
+    """A and B of `platt.sigmoid`. A variable's `copies` are dealt to the folds in turn."""
     if not len(rows) or bounds[0] * bounds[-1] > 0:
         return 0.0, 0.0
     copies = copies.round().clip(1, MOST_COPIES).astype(np.int64)
-    ends, is_first = copies.cumsum(), bounds > 0
-    # Platt's targets stop short of 0 and 1, so that separated scores still give a finite slope.
-    targets = np.where(
-        is_first, 1 - 1 / (copies[is_first].sum() + 2), 1 / (copies[~is_first].sum() + 2)
-    )
-    parts = []
-    for fold in range(FOLDS):
-        share = ((ends + fold) // FOLDS - (ends - copies + fold) // FOLDS) / copies
-        seen, held = share < 1, share > 0
-        solution = solver.solve(rows[seen], (bounds * (1 - share))[seen])
-        sums = solver.gram.sums(
-            solution.beta[None], rows[seen], rows[held], solver.settings.threads
-        )
-        parts.append([sums[0] + solution.intercept, targets[held], abs(bounds * share)[held]])
-    scores, targets, weight = np.hstack(parts)
-    weight = np.outer([1.0, 1.0], weight * (len(weight) / weight.sum())) * [1 - targets, targets]
-    labels = np.arange(2).repeat(len(scores))
-    model = LogisticRegression(C=1e6).fit(np.tile(scores, 2)[:, None], labels, weight.ravel())
-    if model.coef_.item() > 0:
-        return -model.coef_.item(), -model.intercept_.item()
-    return 0.0, float(np.log(weight[0].sum() / weight[1].sum()))  # The scores tell nothing.
+    ends = copies.cumsum() + np.arange(FOLDS)[:, None]
+    shares = (ends // FOLDS - (ends - copies) // FOLDS) / copies  # (folds, rows): held out.
+    held = shares.nonzero()
+    scores = _fold_scores(solver, rows, bounds, shares)[held]
+    weight = abs(bounds * shares)[held]
+    return platt.sigmoid(scores, bounds[held[1]] > 0, (copies * shares)[held], weight)
+
+
+def _fold_scores(
+    solver: Solver, rows: np.ndarray, bounds: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """(folds, rows), valid where a row has a share in the fold."""
+    kept = bounds * (1 - shares)
+    scores = small.fold_scores(solver.gram, rows, kept, solver.settings)
+    for fold in np.isnan(scores[:, 0]).nonzero()[0]:
+        seen, held = shares[fold] < 1, shares[fold] > 0
+        beta, intercept, *_ = solver.solve(rows[seen], kept[fold, seen])
+        sums = solver.gram.sums(beta[None], rows[seen], rows[held], solver.settings.threads)
+        scores[fold, held] = sums[0] + intercept
+    return scores
 
 
 def probabilities(

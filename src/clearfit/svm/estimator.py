@@ -23,6 +23,7 @@ from clearfit._estimator.inputs import (
 )
 from clearfit.optim import Status
 from clearfit.svm import pairs
+from clearfit.svm.calibration import agreeing, probabilities
 from clearfit.svm.kernels import KINDS
 from clearfit.svm.scores import scores_of
 from clearfit.svm.training import Data, train
@@ -163,8 +164,6 @@ class SVC(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        from clearfit.svm.calibration import agreeing, probabilities
-
         def calibrated(scores: np.ndarray) -> np.ndarray:
             if not len(self.probA_):
                 raise NotFittedError("This SVC was fitted with probability=False. Fit it again.")

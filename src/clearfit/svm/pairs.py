@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from clearfit._runtime.pool import map_reduce
+from clearfit.optim import Status
 from clearfit.svm import dual
 from clearfit.svm.gram import Gram
 
@@ -52,7 +53,7 @@ class Solver(NamedTuple):
         """A class with no rows loses."""
         if not len(rows) or bounds[0] * bounds[-1] > 0:
             winner = -1.0 if len(rows) and bounds[0] < 0 else 1.0
-            return dual.Solution(np.zeros(len(rows)), winner, dual.Status.CONVERGED, 0, [])
+            return dual.Solution(np.zeros(len(rows)), winner, Status.CONVERGED, 0, [])
         return dual.solve(dual.Run(*self), rows, bounds)
 
 

@@ -17,7 +17,7 @@ LARGEST_STRENGTH = 1e7
 
 
 def gamma_for(model: Any, X: Any, weight: np.ndarray) -> float:
-    """ "scale" is 1 / (d · the variance of all of X's values), each row counted by its weight."""
+    """For "scale", 1 / (d · the variance of all of X's values), each row counted by its weight."""
     if model.kernel == "linear":
         return 0.0
     if model.gamma != "scale":
@@ -31,7 +31,7 @@ def gamma_for(model: Any, X: Any, weight: np.ndarray) -> float:
     return 1 / (spread or 1.0)
 
 
-def shrinking_factors(X: Any, bounds: np.ndarray) -> np.ndarray:
+def column_factors(X: Any, bounds: np.ndarray) -> np.ndarray:
     """For the linear kernel, where Σβ·x cannot resolve the tiny weight of a huge column."""
     strengths = _moments(X, bounds)[1] * bounds.mean()
     return np.sqrt(LARGEST_STRENGTH / np.maximum(strengths, LARGEST_STRENGTH))

@@ -13,7 +13,7 @@ from clearfit.blocks.centring import dense_if_full, shifted
 from clearfit.blocks.distinct import distinct_rows
 from clearfit.blocks.memory import HANDOFF_WORK
 from clearfit.optim import History, Status
-from clearfit.svm import dual, pairs, scales, small
+from clearfit.svm import calibration, dual, pairs, scales, small
 from clearfit.svm.centres import Centres, origin_for
 from clearfit.svm.gram import VALUE_WORK, Given, Gram, tile_rows_for
 from clearfit.svm.kernels import KINDS, LINEAR, Kernel
@@ -31,9 +31,7 @@ class Problem(NamedTuple):
 
     variables: pairs.Variables
     bounds: np.ndarray
-    copies: (
-        np.ndarray | None
-    )  # How many rows each variable stands for, if probabilities are wanted.
+    copies: np.ndarray | None  # The rows that each variable stands for, if calibrating.
     settings: dual.Settings
 
 
@@ -52,10 +50,8 @@ def train(
 ) -> tuple[dict[str, Any], Status]:
     started = time.perf_counter()
     is_built_in = model.kernel in tuple(KINDS)
-    used, points = (
-        np.flatnonzero(data.weight * data.factors[data.codes]),
-        np.arange(len(data.codes)),
-    )
+    used = np.flatnonzero(data.weight * data.factors[data.codes])
+    points = np.arange(len(data.codes))
     if is_built_in:
         points = distinct_rows(data.X, threads).group_of_each_row()
     variables = pairs.Variables.merge(used, points, data.codes, data.weight, len(data.factors))
@@ -116,10 +112,10 @@ def _with_built_in(
     if function.kind != LINEAR:
         return answer, {"gamma_": gamma}
     if answer.status is Status.STALLED:
-        shrinking = sparse.diags_array(scales.shrinking_factors(X, problem.bounds), format="csr")
-        X = X @ shrinking
+        smaller = sparse.diags_array(scales.column_factors(X, problem.bounds), format="csr")
+        X = X @ smaller
         answer = _solve(problem, Centres(function, X, tile_rows).gram(), report)
-        X = X @ shrinking  # Once more, for weights in the user's units.
+        X = X @ smaller  # Once more, for weights in the user's units.
     weights = pairs.pair_matrix(variables, answer.solutions) @ X
     intercept = np.array([each.intercept for each in answer.solutions]) - weights @ origin
     weights = sparse.csr_matrix(weights) if sparse.issparse(weights) else weights
@@ -127,27 +123,21 @@ def _with_built_in(
 
 
 def _solve(problem: Problem, gram: Gram, report: Report | None) -> Answer:
-    variables, listener = problem.variables, _Listener(report)
-    solver = pairs.Solver(gram, problem.settings, listener.should_stop)
-    solved = (
-        {}
-        if report
-        else small.solve_pairs(gram, variables.starts, problem.bounds, problem.settings)
-    )
+    (variables, bounds, copies, settings), listener = problem, _Listener(report)
+    solver = pairs.Solver(gram, settings, listener.should_stop)
+    for_folds = solver._replace(should_stop=lambda _: listener.should_stop(0.0))
+    solved = {} if report else small.solve_pairs(gram, variables.starts, bounds, settings)
 
     def solve_pair(first: int, second: int) -> tuple[dual.Solution, tuple[float, float]]:
-        if (solution := solved.get((first, second))) and problem.copies is None:
+        if (solution := solved.get((first, second))) and copies is None:
             return solution, (0.0, 0.0)
         at, y = variables.of_pair(first, second)
-        solution = solution or solver.solve(at, y * problem.bounds[at])
-        if problem.copies is None:
+        solution = solution or solver.solve(at, y * bounds[at])
+        if copies is None:
             return solution, (0.0, 0.0)
-        from clearfit.svm.calibration import fit_sigmoid
+        return solution, calibration.fit_sigmoid(for_folds, at, y * bounds[at], copies[at])
 
-        for_folds = solver._replace(should_stop=lambda _: listener.should_stop(0.0))
-        return solution, fit_sigmoid(for_folds, at, y * problem.bounds[at], problem.copies[at])
-
-    threads = 1 if report or solved else _side_by_side(variables, gram, problem.settings)
+    threads = 1 if report or solved else _side_by_side(variables, gram, settings)
     answers = pairs.for_each_pair(solve_pair, len(variables.starts) - 1, threads)
     return Answer(*zip(*answers, strict=True))
 
@@ -182,6 +172,8 @@ def _history(solutions: Sequence[dual.Solution], started: float) -> History:
 
 
 class _Listener:
+    """Reports the objective summed over all pairs, and remembers a request to stop."""
+
     def __init__(self, report: Report | None) -> None:
         self._report, self._objective, self.is_over = report, 0.0, False
 
