@@ -15,7 +15,7 @@ a `FitSums`, which can be read and set.
     mixin     what estimators inherit
     kept      the rows, from the fit until they are summed
     design    rows as centred terms, and their QR factor
-    gather    from rows to a `FitSums`; `profile` adds the tests of a Firth fit
+    gather    from rows to a `FitSums`; `null_model` and, for a Firth fit, `profile` add to it
     tabulate  from a `FitSums` to a `Summary`, which `display` prints
 """
 

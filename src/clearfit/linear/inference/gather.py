@@ -17,11 +17,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, xlogy
+from scipy.special import log_softmax
 
 from clearfit._runtime.pool import cores
 from clearfit.blocks import Block, Blocks, MemoryBlocks
-from clearfit.linear.inference import profile
+from clearfit.linear.inference import null_model, profile
 from clearfit.linear.inference import sums as reasons
 from clearfit.linear.inference.design import (
     EPSILON,
@@ -35,8 +35,6 @@ from clearfit.linear.inference.design import (
 )
 from clearfit.linear.inference.kept import PendingFit
 from clearfit.linear.inference.sums import FitSums
-from clearfit.optim import Method, Newton, Point, descend, wolfe
-from clearfit.optim.driver import ROUNDING_GAP
 
 # The squared distance from the optimum, in standard errors, that a fit may have: a hundredth of
 # one, and for each row ten times what the default `tol` leaves.
@@ -101,8 +99,7 @@ def _least_squares(
     sums: FitSums, blocks: Blocks, design: Design, span: Span, theta: np.ndarray
 ) -> FitSums:
     moments = _Moments(*blocks.sum(_linear_moments, design, design.centred(theta), span.basis))
-    mean = blocks.sum(_target_powers, 0.0)[0] / sums.count * design.fit_intercept
-    null_deviance = blocks.sum(_target_powers, mean)[1]
+    mean, null_deviance = null_model.mean_and_squares(blocks, design, sums.count)
     rounding = (RESIDUAL_ROUNDING * (np.abs(theta) @ span.lengths)) ** 2
     freedom = sums.count - sums.rank
     classical, robust, explained = _errors(moments, design, span.basis)
@@ -129,7 +126,7 @@ def _logistic(
     basis, _ = orthonormal(blocks.sum(triangle, design, theta)[0].R, span.basis)
     moments = _Moments(*blocks.sum(_logistic_moments, design, theta, basis))
     errors, robust, distance = _errors(moments, design, basis)
-    null_deviance = _null_deviance(blocks, design, theta.shape[1] + 1, has_offset)
+    null_deviance = null_model.logistic_deviance(blocks, design, theta.shape[1] + 1, has_offset)
     sums = replace(sums, deviance=float(moments.deviance), null_deviance=float(null_deviance))
     return replace(sums, errors=errors, robust_errors=robust), distance
 
@@ -195,49 +192,3 @@ def _logistic_moments(block: Block, design: Design, theta: np.ndarray, basis: np
 def _no_moments(n_scores: int, rank: int) -> _Moments:
     square = (n_scores * rank, n_scores * rank)
     return _Moments(0.0, np.zeros((n_scores, rank)), np.zeros(square), np.zeros(square))
-
-
-def _null_deviance(blocks: Blocks, design: Design, n_classes: int, has_offset: bool) -> float:
-    """Of the model with no slopes. It keeps the offset, and the intercept if there is one."""
-    (totals,) = blocks.sum(_class_totals, n_classes)
-    if not has_offset:
-        shares = totals / totals.sum() if design.fit_intercept else 1 / n_classes
-        return -2 * xlogy(totals, shares).sum()
-
-    def deviance(intercept: np.ndarray) -> Point:
-        value, slope, bend = blocks.sum(_offset_deviance, intercept[0])
-        return Point(intercept, value, np.array([slope]), np.array([bend]))
-
-    if not design.fit_intercept:
-        return deviance(np.zeros(1)).value
-    mean_offset = blocks.sum(_offset_total)[0] / totals.sum()
-    start = deviance(np.log(totals[1:] / totals[0]) - mean_offset)
-    newton = Newton(lambda point: lambda v: v / np.maximum(point.curvature or 0.0, EPSILON))
-    return descend(deviance, start, [Method(newton, wolfe, ROUNDING_GAP)]).point.value
-
-
-def _weighted(block: Block, values: np.ndarray) -> float:
-    return block.weight @ values if block.weight.size else values.sum()
-
-
-def _target_powers(block: Block, centre: float) -> tuple[float, float]:
-    shifted = block.y - centre
-    if block.weight.size:
-        shifted[block.weight == 0] = 0  # An absent row's square may overflow.
-    return _weighted(block, shifted), _weighted(block, shifted**2)
-
-
-def _class_totals(block: Block, n_classes: int) -> tuple[np.ndarray]:
-    weight = block.weight if block.weight.size else None
-    return (np.bincount(block.y.astype(np.intp), weight, n_classes),)
-
-
-def _offset_total(block: Block) -> tuple[float]:
-    return (_weighted(block, block.offset),)
-
-
-def _offset_deviance(block: Block, intercept: float) -> tuple[float, ...]:
-    """The deviance of offset + intercept, and its two derivatives."""
-    z = block.offset + intercept
-    parts = -log_expit((2 * block.y - 1) * z), expit(z) - block.y, expit(z) * expit(-z)
-    return tuple(2 * _weighted(block, part) for part in parts)

@@ -81,8 +81,15 @@ class SummaryMixin:
         if isinstance(X, ScatteredRows):
             self._inference = FitSums(family, reasons.PENALISED if penalised else reasons.IN_PARTS)
             return
-        reason = _obstacle(penalised and not firth, separated, converged, y, self.coef_)
-        if reason := reason or reasons.ABSENT_CLASS * absent_class:
+        obstacles = {
+            reasons.PENALISED: penalised and not firth,
+            reasons.SEPARATED: separated,
+            reasons.UNCONVERGED: not converged,
+            reasons.SEVERAL_TARGETS: y.size != len(y),
+            reasons.TOO_WIDE: self.coef_.size > MAX_COEFFICIENTS,
+            reasons.ABSENT_CLASS: absent_class,
+        }
+        if reason := next(filter(obstacles.get, obstacles), ""):
             self._inference = FitSums(family, reason, _names(terms))
             return
         rows = KeptRows(X, y.reshape(-1), weight, offset)
@@ -107,21 +114,6 @@ class SummaryMixin:
         if complete:
             self._inference = sums
         return sums
-
-
-def _obstacle(
-    penalised: bool, separated: bool, converged: bool, y: np.ndarray, coef: np.ndarray
-) -> str:
-    """Why a fit can have no inference, or nothing."""
-    if penalised:
-        return reasons.PENALISED
-    if separated:
-        return reasons.SEPARATED
-    if not converged:
-        return reasons.UNCONVERGED
-    if y.size != len(y):
-        return reasons.SEVERAL_TARGETS
-    return reasons.TOO_WIDE if coef.size > MAX_COEFFICIENTS else ""
 
 
 def _names(terms: Terms | None) -> tuple[str, ...] | None:

@@ -19,15 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import step
-from clearfit._runtime.simd import (
-    LANES,
-    Vector,
-    load,
-    padded,
-    prefetch_line,
-    sqrt,
-    store,
-)
+from clearfit._runtime.simd import LANES, Vector, load, padded, prefetch_line, sqrt, store
 from clearfit._runtime.tiles import PLANES, SLOPE
 from clearfit.blocks import Block, Csr
 from clearfit.linear.losses import Loss

@@ -16,6 +16,7 @@ BATCH_SIZE = 32
 # Fetching a short row from main memory takes longer than its step, so those come several at a time.
 SPARSE_RUN, UNCACHED_ENTRIES = 8, 1 << 20
 CALL_VALUES = 1 << 24  # Some tens of milliseconds, so that Ctrl-C is answered.
+ROW_VALUES = 32  # Handling a row costs about as much as this many more values.
 _STRIDES = np.sqrt([2, 3, 5, 7, 10, 11, 13]) % 1  # No simple fraction is close to these.
 
 
@@ -41,14 +42,13 @@ class Course(NamedTuple):
             block = Block(centred_rows(block, centre), block.y, block.weight, block.offset)
             centre = np.zeros(len(centre))
         if self.is_filled:
-            order = _order(len(block.y), progress, (len(centre) + 32) * self.n_scores, 1)
+            order = _order(len(block.y), progress, (len(centre) + ROW_VALUES) * self.n_scores, 1)
             state = full.run(self.loss, rule, order, block, centre, self.scaling, state)
         else:
             is_uncached = self.n_entries > UNCACHED_ENTRIES and rule.batch_size >= BATCH_SIZE
             run = SPARSE_RUN if is_uncached else 1
-            order = _order(
-                len(block.y), progress, (self.n_entries / self.n_rows + 32) * self.n_scores, run
-            )
+            row_work = (self.n_entries / self.n_rows + ROW_VALUES) * self.n_scores
+            order = _order(len(block.y), progress, row_work, run)
             lazy.run(self.loss, rule, order, block, state)
         updates += math.ceil(len(block.y) / rule.batch_size)
         rule = rule._replace(rate=rule.rate - rule.decline * len(block.y))

@@ -17,14 +17,7 @@ from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Settings
 from clearfit.linear.standardising import column_moments, identity, standardiser
 from clearfit.linear.stochastic import batches, lazy
-from clearfit.linear.stochastic.batches import (
-    ANCHOR,
-    PULL,
-    SQUARES,
-    THETA,
-    VELOCITY,
-    Rule,
-)
+from clearfit.linear.stochastic.batches import ANCHOR, PULL, SQUARES, THETA, VELOCITY, Rule
 from clearfit.linear.stochastic.course import BATCH_SIZE, Course, Progress
 from clearfit.linear.stochastic.rates import safe_rate
 from clearfit.optim import Point
@@ -70,9 +63,8 @@ class Epochs:
     ) -> None:
         self._objective, self._settings, blocks = objective, settings, objective.blocks
         self._method = METHODS[settings.solver]
-        self.stream = stream = stream or _new_stream(
-            objective, settings, bool(start.x[: -objective.n_scores].any())
-        )
+        has_coefficients = bool(start.x[: -objective.n_scores].any())
+        self.stream = stream = stream or _new_stream(objective, settings, has_coefficients)
         earlier = stream.moments
         stream.moments = earlier + column_moments(objective)
         stream.rows += blocks.n_rows
@@ -96,10 +88,8 @@ class Epochs:
         stream = self.stream
         if stream.rows >= 2 * stream.rated_rows:
             about = self._method, self._settings.momentum, self._batch_size
-            stream.rate, stream.rated_rows = (
-                safe_rate(self._objective, self.scaling, *about),
-                stream.rows,
-            )
+            stream.rate = safe_rate(self._objective, self.scaling, *about)
+            stream.rated_rows = stream.rows
         return stream.rate * (stream.score_size if self._method == batches.ADAM else 1.0)
 
     def __call__(self, objective: Objective, point: Point, _: np.ndarray) -> Point:
@@ -164,16 +154,18 @@ class Epochs:
         self, point: Point, rate: float, falling: bool = False, anchored: bool = False
     ) -> np.ndarray:
         objective, stream, n_rows = self._objective, self.stream, self._objective.blocks.n_rows
+        total_weight = stream.moments[0, -1]
+        gradient_size = (stream.score_size or 1.0) if self._settings.precondition else 1.0
         rule = Rule(
-            self._method,
-            float(self._settings.momentum),
-            ADAM_EPSILON * ((stream.score_size or 1.0) if self._settings.precondition else 1.0),
-            int(self._batch_size),
-            stream.moments[0, -1] / stream.rows,
-            objective.l2 / stream.moments[0, -1],
-            anchored,
-            float(rate),
-            rate / n_rows * falling,
+            method=self._method,
+            beta=float(self._settings.momentum),
+            epsilon=ADAM_EPSILON * gradient_size,
+            batch_size=int(self._batch_size),
+            mean_weight=total_weight / stream.rows,
+            ridge=objective.l2 / total_weight,
+            anchored=anchored,
+            rate=float(rate),
+            decline=rate / n_rows * falling,
         )
         state = np.zeros((batches.KEPT, *objective.shape))
         state[THETA] = state[ANCHOR] = point.x.reshape(objective.shape)
@@ -185,7 +177,7 @@ class Epochs:
         sizes = (objective.n_scores, is_filled, blocks.n_entries, n_rows)
         course = Course(objective.loss, objective.centre, scaling, *sizes)
         if not is_filled:
-            state = lazy.table_of(state, stream.moments[1] / stream.moments[0, -1], scaling)
+            state = lazy.table_of(state, stream.moments[1] / total_weight, scaling)
         progress = Progress(rule, state, stream.random, stream.updates)
         _, state, random, stream.updates = blocks.fold(course.run, progress)
         state = state if is_filled else lazy.state_of(state)

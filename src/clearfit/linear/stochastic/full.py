@@ -123,16 +123,8 @@ def _steps(
                 slopes(loss, plane, count, batch)
             dense.accumulate(copies, centre, 0, count, tile, SLOPE, False, sums)
         updates += 1
-        _move_all(
-            rule,
-            batch_rate(rule, start, size),
-            size,
-            adam_bias(rule, updates),
-            d,
-            columns,
-            sums,
-            state,
-        )
+        rate, bias = batch_rate(rule, start, size), adam_bias(rule, updates)
+        _move_all(rule, rate, size, bias, d, columns, sums, state)
 
 
 @step

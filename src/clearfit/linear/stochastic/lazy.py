@@ -9,13 +9,7 @@ from typing import Any
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
-from clearfit._runtime.simd import (
-    aligned,
-    load,
-    prefetch_line,
-    splat,
-    store,
-)
+from clearfit._runtime.simd import aligned, load, prefetch_line, splat, store
 from clearfit._runtime.tiles import SCORE, SLOPE, plane_total
 from clearfit.blocks import Block, Csr
 from clearfit.linear.losses import Loss

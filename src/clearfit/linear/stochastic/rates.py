@@ -20,20 +20,15 @@ ADAM_SHARE = 0.6  # Adam moves every coordinate by about the rate, whatever its 
 
 
 def safe_rate(
-    objective: LinearObjective,
-    scaling: Standardiser,
-    method: int,
-    beta: float,
-    batch_size: int,
+    objective: LinearObjective, scaling: Standardiser, method: int, beta: float, batch_size: int
 ) -> float:
     """Adam's is for scores of about 1, and scales with them."""
     rows = objective.blocks.glimpse(GLIMPSED_ROWS)
     shift, scales = objective.centre + scaling.means[:-1], scaling.inverse_scales[:-1]
-    A = (
-        sparse.csr_array(shifted(rows, shift) * scales)
-        if sparse.issparse(rows)
-        else (rows - shift) * scales
-    )
+    if sparse.issparse(rows):
+        A = sparse.csr_array(shifted(rows, shift) * scales)
+    else:
+        A = (rows - shift) * scales
     lengths = (A * A).sum(axis=1) + 1
     length = (lengths @ lengths) / lengths.sum()
     if method == ADAM:
