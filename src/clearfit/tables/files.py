@@ -137,7 +137,7 @@ def _joined_numbers(tables: list[Table], name: str, cells: pl.Series) -> Parsed 
     values = [each.values for each in found if each.values is not None]
     if len(values) < len(tables) or len({each.decimal for each in found}) > 1:
         return None
-    return Parsed(cells, pl.concat(values), found[0].decimal)
+    return Parsed(cells, pl.concat(values, rechunk=True), found[0].decimal)
 
 
 def columns_like(first: Table, table: Table) -> dict[str, pl.Series]:

@@ -54,7 +54,8 @@ class Runs(NamedTuple):
 def parse_leading(cells: pl.DataFrame) -> list[Parsed]:
     """The columns that are searched for totals, each with its numbers if it is mostly numbers."""
     cells = cells[:, :_COLUMNS]
-    return list(map(_parsed, cells, cells.cast(pl.Float64, strict=False)))
+    # In one chunk, a column without gaps shares its memory with the arrays that are made of it.
+    return list(map(_parsed, cells, cells.cast(pl.Float64, strict=False).rechunk()))
 
 
 def _parsed(cells: pl.Series, cast: pl.Series) -> Parsed:
