@@ -10,7 +10,7 @@ from scipy import sparse
 
 from clearfit import KNeighborsClassifier, KNeighborsRegressor
 from clearfit.neighbors import index, votes
-from clearfit.neighbors.brute import Screen
+from clearfit.neighbors.screens import Screen
 from clearfit.neighbors.kd_tree import KdTree
 
 seeds = st.integers(0, 2**32 - 1)

@@ -32,11 +32,18 @@ class Labels(NamedTuple):
 
 
 def check_X(
-    estimator: Any, X: Any, *, fitting: bool, by_column: bool = False, sparse: bool = True
+    estimator: Any,
+    X: Any,
+    *,
+    fitting: bool,
+    by_column: bool = False,
+    integers: bool = False,
+    sparse: bool = True,
 ) -> Any:
     """X as a C-ordered float array or a CSR matrix. A fit records the columns to expect.
 
     With `by_column`, a Fortran-ordered array, which is what a data frame gives, is left as it is.
+    With `integers`, so is an array of those.
     """
     if isinstance(X, ScatteredRows):
         if X.is_sparse and not sparse:
@@ -56,6 +63,8 @@ def check_X(
         )
     if not isinstance(X, np.ndarray):
         return within_bounds(X)
+    if integers and X.dtype.kind in "iu" and X.dtype.isnative:
+        return X
     dtype = X.dtype if X.dtype in FLOATS else np.float64
     usable = X.flags.c_contiguous or (by_column and X.flags.f_contiguous)
     if X.dtype == dtype and usable and X.flags.aligned:

@@ -12,6 +12,7 @@ from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import running
 from clearfit._estimator.inputs import canonical, check_X
 from clearfit._runtime.pool import map_reduce
+from clearfit._runtime.simd import LANES
 from clearfit.neighbors import votes
 from clearfit.neighbors.index import Space, require_finite_rows
 from clearfit.neighbors.kd_tree import KdTree
@@ -19,7 +20,8 @@ from clearfit.neighbors.training import Prepared, TrainingRows
 
 # Narrow rows are copied and indexed by `fit`. Wide ones wait for a query, as that is costly.
 INDEXED_COLUMNS = 15
-TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task.
+TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task,
+TASK_WORK = 1 << 23  # though fewer will do if they meet this many values.
 _POWERS = {
     **dict.fromkeys(("euclidean", "l2", "cosine"), 2.0),
     **dict.fromkeys(("manhattan", "cityblock", "l1"), 1.0),
@@ -120,7 +122,7 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Any:
         rules.check_settings(self, RULES)
-        return canonical(check_X(self, X, fitting=True))
+        return canonical(check_X(self, X, fitting=True, integers=True))
 
     def _keep(self, X: Any, y: np.ndarray, n_classes: tuple[int, ...]) -> None:
         p = _POWERS.get(self.metric) or (self.metric_params or {}).get("p", self.p)
@@ -196,7 +198,9 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
 
 def _tasks(known: Prepared, n: int, threads: int) -> list[slice]:
     """Equal shares of the queries, as many for each thread. No answer depends on the cuts."""
-    most = TREE_QUERIES if isinstance(known.index.searcher, KdTree) else BRUTE_QUERIES
-    count = min(threads * -(-n // (threads * most)), -(-n // LEAST_QUERIES))
+    searcher = known.index.searcher
+    most = TREE_QUERIES if isinstance(searcher, KdTree) else BRUTE_QUERIES
+    least = min(LEAST_QUERIES, max(TASK_WORK // (searcher.points.size + 1), LANES))
+    count = min(threads * -(-n // (threads * most)), -(-n // least))
     size = -(-n // count)
     return [slice(start, start + size) for start in range(0, n, size)]

@@ -5,6 +5,7 @@ their typical spread, which rounds nothing and keeps powers of differences in ra
 distance they have length 1, where ‖q − x‖²/2 = 1 − cos.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,12 +30,13 @@ from clearfit._runtime.simd import (
 from clearfit._runtime.tiles import RUN
 from clearfit.blocks.centring import dense_if_full, power_of_two_near
 from clearfit.blocks.distinct import Distinct, distinct_rows
-from clearfit.blocks.memory import spans
+from clearfit.blocks.memory import c_ordered, spans
 from clearfit.neighbors import kd_tree, packets
-from clearfit.neighbors.brute import Screen, SparseScan
 from clearfit.neighbors.kd_tree import START, KdTree
 from clearfit.neighbors.metrics import Euclidean, Metric, distance_of, metric_of
 from clearfit.neighbors.nearest import Nearest
+from clearfit.neighbors.scan import SparseScan
+from clearfit.neighbors.screens import Screen, SparseScreen
 
 DENSE_BYTES = 1 << 29  # The most that sparse rows may take as an array.
 FEW_POINTS, SPACED_ROWS = 256, 16
@@ -45,7 +47,7 @@ TRIAL_QUERIES, TRIAL_NEIGHBOURS, GLIMPSED_POINTS = 16, 7, 128
 # The share of all points that a tree may visit for the cost of a screen, and of a scan.
 SCREEN_SHARE, SCAN_SHARE = 0.11, 0.25
 
-Searcher = KdTree | Screen | SparseScan
+Searcher = KdTree | Screen | SparseScreen | SparseScan
 
 
 class Index(NamedTuple):
@@ -78,11 +80,12 @@ class Index(NamedTuple):
     def prepared(self, X: Any) -> Any:
         """Rows as queries. One that is not finite is a FloatingPointError."""
         if sparse.issparse(self.searcher.points):
-            X = sparse.csr_array(X)
+            X = X if sparse.issparse(X) else sparse.csr_array(X)
         elif sparse.issparse(X):
             X = X.toarray()
+        X = X if X.dtype.kind == "f" else X.astype(np.float64)
         require_finite(X)
-        return _unit_rows(X, 1) if self.is_cosine else X.astype(np.float64, copy=False) / self.scale
+        return _unit_rows(X, 1) if self.is_cosine else _divided(X, self.scale)
 
     def distances(self, keys: np.ndarray) -> np.ndarray:
         return keys / 2 if self.is_cosine else distance_of(self.metric, keys) * self.scale
@@ -100,6 +103,7 @@ class Space:
 
 def build_index(X: Any, space: Space, threads: int) -> Index:
     X = dense_if_full(X, DENSE_BYTES)
+    X = X if X.dtype.kind == "f" else c_ordered(X, np.float64, threads)
     X = _unit_rows(X, 0) if space.is_cosine else X
     scale = 1.0 if space.is_cosine else power_of_two_near(_typical_spread(X))
     groups, metric = distinct_rows(X, threads), metric_of(space.p)
@@ -111,9 +115,13 @@ def build_index(X: Any, space: Space, threads: int) -> Index:
 
 def require_finite_rows(X: Any, threads: int) -> None:
     """`require_finite` on every core."""
+
+    def is_finite(at: slice) -> bool:
+        return _is_finite(frozen(X[at]).ravel())
+
     if sparse.issparse(X):
         require_finite(X)
-    elif not map_reduce(lambda at: _is_finite(frozen(X[at]).ravel()), spans(X, 1), min, threads):
+    elif X.dtype.kind == "f" and not map_reduce(is_finite, spans(X, 1), min, threads):
         raise FloatingPointError
 
 
@@ -131,9 +139,10 @@ def _typical_spread(X: Any) -> float:
 
 def _searcher(points: Any, space: Space, metric: Metric, threads: int) -> Searcher:
     n, d = points.shape
-    is_screened = isinstance(metric, Euclidean) and n > FEW_POINTS
+    is_euclidean = isinstance(metric, Euclidean)
     if sparse.issparse(points):
-        return Screen.build(points) if is_screened else SparseScan(points)
+        return SparseScreen.build(points) if is_euclidean else SparseScan(points)
+    is_screened = is_euclidean and (n > FEW_POINTS or d > FEW_POINTS)
     if space.algorithm in ("kd_tree", "ball_tree") or (
         space.algorithm == "auto" and d <= TREE_COLUMNS
     ):
@@ -162,10 +171,18 @@ def _prunes(tree: KdTree, metric: Metric, queries: np.ndarray, share: float) -> 
 
 def _points(X: Any, rows: np.ndarray, scale: float, threads: int) -> Any:
     if sparse.issparse(X):
-        return sparse.csr_array(X[rows], dtype=np.float64) / scale
+        return _divided(X[rows], scale)
     points = aligned(len(rows), X.shape[1])
     for_each(lambda at: _take(frozen(X), rows[at], scale, points[at]), spans(points, 1), threads)
     return points
+
+
+def _divided(X: Any, scale: float) -> Any:
+    if isinstance(X, np.ndarray):
+        return np.divide(X, scale, dtype=np.float64, order="C")
+    divided = copy.copy(X)  # It shares the indices, which SciPy would copy and check again.
+    divided.data = np.divide(X.data, scale, dtype=np.float64)
+    return divided
 
 
 def _unit_rows(X: Any, axis: int) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clearfit._runtime.jit import step
+from clearfit._runtime.jit import kernel, step
 from clearfit._runtime.ordering import sift_down, sort_heap
 
 
@@ -31,3 +31,9 @@ def offer(nearest: Nearest, q: int, key: float, point: int) -> None:
 @step
 def put_in_order(nearest: Nearest, q: int) -> None:
     sort_heap(nearest.keys[q], nearest.points[q], nearest.keys.shape[1])
+
+
+@kernel
+def sort_all(nearest: Nearest) -> None:
+    for q in range(len(nearest.keys)):
+        put_in_order(nearest, q)

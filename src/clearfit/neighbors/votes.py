@@ -67,8 +67,11 @@ def search(index: Index, asked: Asked, k: int) -> Iterator[tuple[np.ndarray, Fou
 def _search_once(
     index: Index, asked: Asked, some: np.ndarray, leaves: np.ndarray, nearest: Nearest, k: int
 ) -> Found:
-    is_dense = isinstance(asked.queries, np.ndarray)
-    queries = asked.queries.take(some, axis=0) if is_dense else asked.queries[some]
+    queries = asked.queries
+    if isinstance(queries, np.ndarray):
+        queries = queries.take(some, axis=0)
+    elif len(some) < queries.shape[0]:  # Sparse ones are never reordered.
+        queries = queries[some]
     index.search(queries, leaves[some], nearest)
     starts = index.groups.starts[: None if index.groups.has_repeats else 0]
     own = asked.own[some] if len(asked.own) else asked.own

@@ -173,7 +173,9 @@ def of_neighbours(model: Any) -> bool:
         and _is_a(kept.space, "Space")
         and is_y_right
         and X.shape == (n, model.n_features_in_)
-        and X.dtype in (np.float32, np.float64)
+        and (
+            X.dtype in (np.float32, np.float64) or (X.dtype.kind in "iu" and type(X) is np.ndarray)
+        )
         and getattr(X, "has_canonical_format", True)
         and np.isfinite([X.min(), X.max()]).all()
         and (y.ndim, len(y)) == (2, n)
