@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearfit.errors import UserError, counted
-from clearfit.linear.least_squares.exact import in_plain_powers
+from clearfit.linear.least_squares.doubled import in_plain_powers
 from clearfit.linear.least_squares.monomials import Basis, Monomials, monomials
 from clearfit.workflow.encoding import LARGEST_VALUE, Encoder, NumberEncoder, Values, Weight
 from clearfit.workflow.rows import mean_and_spread

@@ -8,6 +8,7 @@ import numpy as np
 
 from clearfit.blocks import Blocks, ScatteredRows, blocks_of
 from clearfit.linear.least_squares import tall, wide
+from clearfit.linear.least_squares.centred_rows import CentredRows
 from clearfit.linear.least_squares.moments import Design, Solution, design_of, moments_of
 
 MAX_SPARSE_SIDE = 4096  # Past this, a dense Gram matrix (128 MB) dwarfs most sparse inputs.
@@ -45,7 +46,7 @@ def solve(data: Data, with_singular: bool = False) -> Solution | None:
     if n_columns <= n_rows or isinstance(data.X, ScatteredRows):
         design = design_of(data.blocks(), data.y, data.weight, data.fit_intercept)
         return solve_tall(data, design, with_singular)
-    A = wide.CentredRows(data.X, data.weight, data.fit_intercept)
+    A = CentredRows(data.X, data.weight, data.fit_intercept, data.threads)
     parts = data.by_alpha(lambda alpha, at: wide.solve(A, data.y[:, at], alpha, with_singular))
     solved = [part for part in parts if part is not None]
     return _joined(solved) if len(solved) == len(parts) else None

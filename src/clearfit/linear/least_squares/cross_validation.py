@@ -20,12 +20,12 @@ from clearfit._runtime.jit import frozen
 from clearfit._runtime.pool import cores, map_reduce
 from clearfit.blocks import Block, Csr, MemoryBlocks
 from clearfit.linear.least_squares import factors, moments
+from clearfit.linear.least_squares.centred_rows import CentredRows
 from clearfit.linear.least_squares.moments import Moments
 from clearfit.linear.least_squares.targets import (
     refusing_not_finite,
     require_finite_squares,
 )
-from clearfit.linear.least_squares.wide import CentredRows
 from clearfit.linear.passes import centred_rows
 from clearfit.optim.inverse import diagonal_of
 
@@ -162,7 +162,7 @@ def _ridge_path(
 def _by_row_products(
     X: Any, y: np.ndarray, weight: Any, fold_of: np.ndarray, alphas: np.ndarray, threads: int
 ) -> FoldErrors:
-    A = CentredRows(X, weight, fit_intercept=True)
+    A = CentredRows(X, weight, fit_intercept=True, threads=threads)
     products, z, fold_of = A.gram / A.root / A.root.T, A.centred(y[A.present]), fold_of[A.present]
 
     def errors(fold: int) -> np.ndarray:

@@ -26,6 +26,7 @@ class Monomials(NamedTuple):
     powers: np.ndarray  # (p, d)
     parents: np.ndarray
     columns: np.ndarray
+    lowered: np.ndarray  # (p, d): the term with one power less of each column that it has.
     degree: int
 
     def names(self, columns: Iterable[str]) -> list[str]:
@@ -48,10 +49,16 @@ def monomials(n_columns: int, degree: int) -> Monomials:
         for term in combinations_with_replacement(range(n_columns), size):
             index[term] = len(index) - 1
     terms = list(index)[1:]
+    lowered = np.zeros((len(terms), n_columns), np.intp)
+    for at, term in enumerate(terms):
+        for column in set(term):
+            place = term.index(column)
+            lowered[at, column] = index[term[:place] + term[place + 1 :]]
     return Monomials(
         frozen(np.array([np.bincount(term, minlength=n_columns) for term in terms])),
         np.array([index[term[:-1]] for term in terms]),
         np.array([term[-1] for term in terms]),
+        lowered,
         degree,
     )
 
@@ -79,8 +86,8 @@ class Basis(NamedTuple):
     def expand(self, X: np.ndarray) -> np.ndarray:
         """The terms of each row, (n, p)."""
         out = np.empty((len(X), len(self.terms.parents)))
-        t = np.ascontiguousarray((X - self.shift) / self.scale)
-        _multiply_out(t, self.terms.parents, self.terms.columns, out)
+        X = frozen(np.ascontiguousarray(X, np.float64))
+        _multiply_out(X, self.shift, self.scale, self.terms.parents, self.terms.columns, out)
         return out
 
     def spans(self, n_rows: int) -> Iterator[slice]:
@@ -88,6 +95,16 @@ class Basis(NamedTuple):
         n_terms = len(self.terms.parents)
         rows = max(EXPANDED_VALUES // n_terms, n_terms)
         return (slice(at, at + rows) for at in range(0, n_rows, rows))
+
+
+class Polynomial(NamedTuple):
+    """Coefficients, (p + 1, K) with the constant first, of plain powers and of the basis."""
+
+    plain: np.ndarray
+    shifted: np.ndarray
+    basis: Basis
+    rank: int
+    squared_error: np.ndarray
 
 
 class ExpandedBlocks:
@@ -132,7 +149,17 @@ def _sum_of_spans(
 
 
 @kernel
-def _multiply_out(t: np.ndarray, parents: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(t)):
-        for j in range(len(parents)):
-            out[i, j] = t[i, columns[j]] * (1.0 if parents[j] == CONSTANT else out[i, parents[j]])
+def _multiply_out(
+    X: np.ndarray,
+    shift: np.ndarray,
+    scale: np.ndarray,
+    parents: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The first d terms are the columns themselves."""
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            out[i, j] = (X[i, j] - shift[j]) / scale[j]
+        for j in range(np.uint64(X.shape[1]), np.uint64(len(parents))):
+            out[i, j] = out[i, np.uint64(columns[j])] * out[i, np.uint64(parents[j])]

@@ -10,12 +10,12 @@ Many terms mean many columns and a low degree, and then doubles usually do:
 
 import numpy as np
 
-from clearfit.linear.least_squares import closed_form, exact
+from clearfit.linear.least_squares import closed_form, doubled, exact
 from clearfit.linear.least_squares.closed_form import Data
-from clearfit.linear.least_squares.exact import Polynomial
+from clearfit.linear.least_squares.exact_sums import products_of
 from clearfit.linear.least_squares.factors import CHOLESKY_CONDITION
 from clearfit.linear.least_squares.moments import Solution, design_of
-from clearfit.linear.least_squares.monomials import Basis, ExpandedBlocks, Monomials
+from clearfit.linear.least_squares.monomials import Basis, ExpandedBlocks, Monomials, Polynomial
 
 ALWAYS_EXACT_TERMS = 32  # Milliseconds of decimal arithmetic,
 MAX_EXACT_TERMS = 128  # and seconds.
@@ -34,7 +34,7 @@ def solve(data: Data, terms: Monomials) -> Polynomial:
         solution = _in_doubles(data, basis)
         if solution.rank == n_terms:
             shifted = as_polynomial(solution, basis)
-            return shifted._replace(plain=exact.in_plain_powers(basis, shifted.shifted))
+            return shifted._replace(plain=doubled.in_plain_powers(basis, shifted.shifted))
     plain = Basis.plain(terms)
     solution = _in_doubles(data, plain)
     full_rank = solution.rank >= min(n_terms, len(data.y) - data.fit_intercept)
@@ -51,7 +51,9 @@ def as_polynomial(solution: Solution, basis: Basis) -> Polynomial:
 def _exactly(data: Data, basis: Basis) -> Polynomial:
     def solve_some(alpha: float, targets: slice) -> Polynomial:
         some = data._replace(y=np.ascontiguousarray(data.y[:, targets]))
-        return exact.solve(some.blocks(len(basis.terms.parents)), basis, alpha, data.fit_intercept)
+        sums = products_of(some.blocks(len(basis.terms.parents)), basis)
+        quickly = None if alpha else doubled.solve(sums, basis, data.fit_intercept)
+        return quickly or exact.solve(sums, basis, alpha, data.fit_intercept)
 
     plain, shifted, _, ranks, errors = zip(*data.by_alpha(solve_some), strict=True)
     return Polynomial(np.hstack(plain), np.hstack(shifted), basis, ranks[0], np.hstack(errors))
