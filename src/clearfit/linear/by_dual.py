@@ -4,10 +4,14 @@ The squared hinge's dual is the hinge's with 1/(2C) added to the kernel's diagon
 bound. The duality gap then proves the result, or else it serves as a start for the usual solver.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
+from clearfit._runtime.simd import aligned, padded
 from clearfit.blocks.centring import shifted
+from clearfit.blocks.products import row_products
 from clearfit.linear.losses import HINGE, SQUARED_HINGE
 from clearfit.linear.objective import LinearObjective
 from clearfit.linear.problem import Problem, Settings
@@ -16,7 +20,7 @@ from clearfit.svm.centres import Centres
 from clearfit.svm.gram import TILE_ROWS, Gram
 from clearfit.svm.kernels import LINEAR, Kernel
 
-MOST_ROWS = 3000  # The Gram matrix takes 72 MB.
+MOST_ROWS = 3000  # The Gram matrix takes 72 MB, twice.
 ROWS_PER_COLUMN, FEW_FOR_HINGE = 2, 600  # The plain hinge is slow in the primal at any width.
 MOST_STEPS_PER_ROW = 200
 UNBOUNDED = 1e100
@@ -42,11 +46,14 @@ def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.
     """θ, and a lower bound on the objective."""
     weight = np.ones(len(problem.y)) if problem.weight is None else problem.weight
     used, centre = np.flatnonzero(weight), objective.centre
-    X, C, y = problem.X[used], weight[used] / problem.l2, 2 * problem.y[used] - 1
-    X = (shifted(X, centre) if centre.any() else X) if sparse.issparse(X) else X - centre
+    C, y = weight[used] / problem.l2, 2 * problem.y[used] - 1
+    memo = {} if problem.memo is None else problem.memo
+    if not memo:
+        memo["rows"] = _rows_and_products(problem.X, used, centre, objective.blocks.threads)
+    X, products = memo["rows"]
     is_hinge = problem.loss is HINGE
     ridge = np.zeros(len(C)) if is_hinge else 1 / (2 * C)
-    gram = _Ridged(Centres(Kernel(LINEAR, 0.0, 0.0, 1), X, TILE_ROWS).gram(), ridge)
+    gram = _Ridged(products, ridge)
     violation = tol / 100  # The hinge's gap is of about this size.
     limits = dual.Settings(
         violation, MOST_STEPS_PER_ROW * len(C), MOST_ROWS, False, objective.blocks.threads
@@ -60,19 +67,30 @@ def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.
     return np.append(w, intercept), bound * problem.l2 / objective.total_weight
 
 
+def _rows_and_products(
+    X: Any, used: np.ndarray, centre: np.ndarray, threads: int
+) -> tuple[Any, np.ndarray]:
+    """The centred rows that have weight, and XXᵀ."""
+    X = X if len(used) == X.shape[0] else X[used]
+    if sparse.issparse(X):
+        X = (shifted(X, centre) if centre.any() else X).astype(np.float64, copy=False)
+        return X, row_products(X, threads)
+    X = X - centre
+    products = Centres(Kernel(LINEAR, 0.0, 0.0, 1), X, TILE_ROWS).gram()
+    return X, products.block(np.arange(len(X)), threads)[:, : len(X)]
+
+
 class _Ridged(Gram):
     """Only ever asked for all of its rows, in order."""
 
-    def __init__(self, gram: Gram, ridge: np.ndarray) -> None:
-        super().__init__(MOST_ROWS, gram.tile_rows)
-        self._gram, self._ridge = gram, ridge
+    def __init__(self, products: np.ndarray, ridge: np.ndarray) -> None:
+        super().__init__(MOST_ROWS, MOST_ROWS)
+        self._values = aligned(len(ridge), padded(len(ridge)))
+        self._values[:, : len(ridge)] = products
+        self._values[np.diag_indices(len(ridge))] += ridge
 
     def block(self, i: np.ndarray, threads: int) -> np.ndarray:
-        values = self._gram.block(i, threads)
-        values[i, i] += self._ridge
-        return values
+        return self._values
 
-    def sums(self, coef: np.ndarray, i: np.ndarray, j: np.ndarray, threads: int) -> np.ndarray:
-        sums = self._gram.sums(coef, i, j, threads)
-        sums[:, i] += coef * self._ridge[i]
-        return sums
+    def tile(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        return self._values[np.ix_(i, j)]

@@ -32,8 +32,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest score. A tie goes to the first."""
-        best = linear_output(self, X, BEST_CLASS)
-        return self.classes_.take(best.ravel().astype(np.intp))
+        return linear_output(self, X, BEST_CLASS)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix."""

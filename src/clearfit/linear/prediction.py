@@ -27,13 +27,18 @@ class ByColumn(NamedTuple):
 
 
 def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
-    """A column for each score, a column for each class, or one with the index of the best."""
+    """A column for each score, a column for each class, or each row's best class."""
     if not hasattr(model, "coef_"):
         check_is_fitted(model)
     X = check_X(model, X, fitting=False, by_column=True)
     coef, intercept = _parameters(model, X.shape[1])
     n_scores = len(coef)
-    out = np.empty((X.shape[0], (n_scores, max(n_scores, 2), 1)[wanted]))
+    if wanted == BEST_CLASS:
+        if len(model.classes_) < max(n_scores, 2):
+            raise ValueError(f"classes_ is too short for coef_ of shape {coef.shape}.")
+        out = np.empty(X.shape[0], model.classes_.dtype)
+    else:
+        out = np.empty((X.shape[0], max(n_scores, 2) if wanted == PROBABILITIES else n_scores))
     parts: list[tuple[slice, Any]]
     if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
         parts = [(span, ByColumn(frozen(X.T), span.start)) for span in spans(X, n_scores)]
@@ -43,7 +48,11 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
 
     def fill(part: tuple[slice, Any]) -> bool:
         span, rows = part
-        return _predict(wanted, rows, origin, coef, intercept, new_tile(rows, n_scores), out[span])
+        found = np.empty((span.stop - span.start, 1), np.intp) if out.ndim == 1 else out[span]
+        is_finite = _predict(wanted, rows, origin, coef, intercept, new_tile(rows, n_scores), found)
+        if out.ndim == 1:
+            model.classes_.take(found[:, 0], out=out[span], mode="clip")  # Or it makes a copy.
+        return is_finite
 
     if not all_succeed(fill, parts, model.n_jobs):
         if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):

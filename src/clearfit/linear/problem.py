@@ -24,6 +24,7 @@ class Problem(NamedTuple):
     totals: np.ndarray | None = None  # The summed weight of each class, if y holds classes.
     offset: np.ndarray | None = None
     firth: bool = False
+    memo: dict[str, Any] | None = None  # Shared by problems in which the same rows have weight.
 
     def weight_totals(self) -> np.ndarray:
         """One for each class, or one in all."""

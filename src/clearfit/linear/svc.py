@@ -153,6 +153,7 @@ class LinearSVC(LinearClassifier):
     def _contests(self, X: Any, labels: WeightedLabels, factors: np.ndarray) -> Iterator[Problem]:
         """Two classes make one. In one class against the rest, only its own class weight counts."""
         l2, l1 = (1 / float(self.C), 0.0) if self.penalty == "l2" else (0.0, 1 / float(self.C))
+        memo: dict[str, Any] = {}
         for k in range(len(factors)) if len(factors) > 2 else range(1, len(factors)):
             y = (
                 labels.codes
@@ -164,7 +165,7 @@ class LinearSVC(LinearClassifier):
             weight = labels.weight
             if (sides != 1).any():
                 weight = by_class(sides, y, weight)
-            yield Problem(X, y, weight, _LOSSES[self.loss], l2, l1, totals)
+            yield Problem(X, y, weight, _LOSSES[self.loss], l2, l1, totals, memo=memo)
 
 
 def _each_score(warm: Coefficients | None, n_classes: int) -> list[Coefficients | None]:
