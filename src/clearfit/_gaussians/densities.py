@@ -51,6 +51,7 @@ JOINT, POSTERIOR, BEST, DENSITY, LIKELIHOOD, SUMS = range(6)
 
 IMPOSSIBLE = -1e300  # The logarithm of a weight of zero, kept finite.
 CALL_PRODUCTS = 1 << 29  # Some tens of milliseconds, so that Ctrl-C is answered.
+PAIRED_COLUMNS = 32
 _NO_ROWS, _NO_SUMS = np.empty((0, 0)), np.empty((0, 0, 0))
 
 
@@ -161,17 +162,28 @@ def _sweep(
 
 @step
 def _log_density(gaussians: Gaussians, k: int, scratch: _Scratch) -> None:
+    """Two rows of a full W go together, which halves the loads of x − μ."""
     means, whiteners, constants = gaussians
-    squares = zero_square()
-    for a in range(means.shape[1]):
+    d, squares = means.shape[1], zero_square()
+    n_paired = d // 2 * 2 if whiteners.shape[1] >= PAIRED_COLUMNS else 0
+    for a in range(d):
         apart = load_run(scratch.columns, (a, 0)) - means[k, a]
         if whiteners.shape[1] == 1:
             white = apart * whiteners[k, 0, a]
+            squares += white * white
         else:
             store_run(scratch.apart, (a, 0), apart)
-            white = apart * whiteners[k, a, a]
-            for b in range(a):
-                white += load_run(scratch.apart, (b, 0)) * whiteners[k, a, b]
+    for a in range(0, n_paired, 2):
+        white, following = zero_square(), zero_square()
+        for b in range(a + 2):
+            apart = load_run(scratch.apart, (b, 0))
+            white += apart * whiteners[k, a, b]
+            following += apart * whiteners[k, a + 1, b]
+        squares += white * white + following * following
+    for a in range(n_paired, d if whiteners.shape[1] > 1 else 0):
+        white = zero_square()
+        for b in range(a + 1):
+            white += load_run(scratch.apart, (b, 0)) * whiteners[k, a, b]
         squares += white * white
     store_run(scratch.tile, (SCORE, k, 0), constants[k] - 0.5 * squares)
 

@@ -12,7 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._runtime.jit import kernel, step
-from clearfit._runtime.simd import LANES, aligned, load, load_first, padded, prefetch_line, store
+from clearfit._runtime.simd import (
+    LANES,
+    aligned,
+    load,
+    load_first,
+    padded,
+    prefetch_line,
+    store,
+    store_first,
+    where,
+)
 from clearfit.blocks import Block, Blocks
 
 AHEAD = 512  # Values to fetch early: about as many as arrive while one fetch is under way.
@@ -45,12 +55,9 @@ def new_sums(n_groups: int, n_columns: int) -> np.ndarray:
 
 
 def moments_from(sums: np.ndarray, anchors: np.ndarray) -> Moments:
-    d = anchors.shape[1]
-    weights = np.where(sums[:, 1, -LANES] > 0, sums[:, 0, -LANES], 0.0)
-    shift, squares = (
-        sums[:, :, :d] / np.where(weights > 0, weights, np.inf)[:, None, None]
-    ).swapaxes(0, 1)
-    return Moments(weights, anchors + shift, np.maximum(squares - shift * shift, 0))
+    moments = Moments(np.empty(len(anchors)), np.empty(anchors.shape), np.empty(anchors.shape))
+    _divide(sums, anchors, *moments)
+    return moments
 
 
 def moments_by_label(blocks: Blocks, n_groups: int) -> Moments:
@@ -66,6 +73,25 @@ def _block_moments(block: Block, n_groups: int) -> tuple[list[Moments]]:
     sums, anchors = new_sums(n_groups, block.X.shape[1]), np.zeros((n_groups, block.X.shape[1]))
     _add_rows(block.X, block.y, block.weight, anchors, sums)
     return ([moments_from(sums, anchors)],)
+
+
+@kernel
+def _divide(
+    sums: np.ndarray,
+    anchors: np.ndarray,
+    weights: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+) -> None:
+    d, last = anchors.shape[1], sums.shape[2] - LANES
+    for k in range(len(anchors)):
+        weights[k] = sums[k, 0, last] if sums[k, 1, last] > 0 else 0.0
+        weight = weights[k] if weights[k] > 0 else np.inf
+        for j in range(0, d, LANES):
+            shift = load(sums, (k, 0, j)) / weight
+            variance = load(sums, (k, 1, j)) / weight - shift * shift
+            store_first(means, (k, j), load_first(anchors, (k, j), d - j) + shift, d - j)
+            store_first(variances, (k, j), where(variance < 0.0, 0.0, variance), d - j)
 
 
 @step

@@ -21,10 +21,12 @@ def typical_row(blocks: Blocks) -> np.ndarray:
         return np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
     stored, counts = np.unique(rows.indices, return_counts=True)
     full = stored[counts >= rows.shape[0]]
+    centre = np.zeros(blocks.n_columns)
+    if not full.size:
+        return centre
     values = np.sort(rows[:, full].toarray(), axis=0)
     low, median, high = values[np.array([1, 2, 3]) * len(values) // 4]
     offset = (high - low < OFFSET_SPREAD * np.abs(median)) & (median != 1)  # 1: a common indicator.
-    centre = np.zeros(blocks.n_columns)
     centre[full[offset]] = median[offset]
     return centre
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from clearfit._runtime.hashing import GOLDEN_RATIO
 from clearfit._runtime.jit import frozen, kernel
 from clearfit._runtime.pool import for_each, map_reduce
+from clearfit._runtime.simd import LANES, load_square, store_square, transposed
 from clearfit.blocks.block import NO_VALUES, Block, Csr, Rows, State, Sums, whole
 
 # Work is counted in dense values read. Handing work to a thread costs about as much as this:
@@ -117,9 +118,16 @@ def stacked(parts: Sequence[Any]) -> Any:
 def c_ordered(X: np.ndarray, dtype: Any, threads: int) -> np.ndarray:
     """A C-ordered copy. By blocks, a transposition stays in the cache and uses every core."""
     copy = np.empty(X.shape, dtype)
-    rows = max(HANDOFF_WORK // X.shape[1], 64)
-    starts = range(0, len(X), rows)
-    for_each(lambda at: np.copyto(copy[at : at + rows], X[at : at + rows]), starts, threads)
+    rows = max(HANDOFF_WORK // X.shape[1] // LANES, LANES) * LANES
+    by_squares = X.dtype == dtype == np.float64 and X.flags.f_contiguous and min(X.shape) >= LANES
+
+    def fill(at: int) -> None:
+        if by_squares:
+            _transpose(frozen(X.T), at, min(at + rows, len(X)), copy)
+        else:
+            np.copyto(copy[at : at + rows], X[at : at + rows])
+
+    for_each(fill, range(0, len(X), rows), threads)
     return copy
 
 
@@ -137,6 +145,17 @@ def spans(X: Any, passes: int) -> list[slice]:
 
 def add_sums(sums: Sums, more: Sums) -> Sums:
     return tuple(map(operator.iadd, sums, more))
+
+
+@kernel
+def _transpose(columns: np.ndarray, start: int, stop: int, rows: np.ndarray) -> None:
+    """A last square overlaps the one before it."""
+    d, n = columns.shape
+    for first in range(start, stop, 4 * LANES):
+        for column in range(0, d, LANES):
+            for row in range(first, min(first + 4 * LANES, stop), LANES):
+                i, j = min(row, n - LANES), min(column, d - LANES)
+                store_square(rows, (i, j), transposed(load_square(columns, (j, i), LANES, LANES)))
 
 
 @kernel

@@ -17,16 +17,24 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator import settings as rules
-from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
+from clearfit._estimator.fitting import (
+    CallbackSupportMixin,
+    Report,
+    fit_method,
+    reporting,
+    running,
+    warn,
+)
 from clearfit._estimator.inputs import canonical, check_weights, check_X, refuse_not_finite
 from clearfit._estimator.scattered import in_parts, is_on_dask, lazy, refuse_in_parts
 from clearfit._runtime.pool import all_succeed
 from clearfit.blocks import Blocks, Rows, ScatteredRows, blocks_of
+from clearfit.blocks.block import filled
 from clearfit.blocks.centring import shifted, typical_row
 from clearfit.blocks.memory import split
 from clearfit.blocks.parts import total_of
 from clearfit.cluster import seeding
-from clearfit.cluster.lloyd import labels_and_inertia, lloyd
+from clearfit.cluster.lloyd import Run, labels_and_inertia, lloyd
 from clearfit.cluster.nearest import FIRST, LABEL, measure
 from clearfit.optim import History
 
@@ -126,32 +134,9 @@ class KMeans(
             raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={self.n_clusters}.")
         with reporting(self, X, y, sample_weight) as report:
             with running(self, X) as threads:
-                rows, origin = _near_origin(X)
-                blocks = blocks_of(
-                    rows, weight=weight, threads=threads, passes=_work(self.n_clusters)
-                )
-
-                def watch(inertia: float, centres: np.ndarray) -> bool:
-                    return report is not None and report(
-                        inertia, lambda: {"cluster_centers_": centres + origin}
-                    )
-
-                starts = self._starts(
-                    X, blocks, X.shape[0] if weight is None else total_of(np.sum, weight), origin
-                )
-                runs = (
-                    lloyd(blocks, start, self.tol, self.max_iter, watch=watch) for start in starts
-                )
-                in_memory = not isinstance(X, ScatteredRows)
-                finished = (
-                    (run, *labels_and_inertia(blocks, run.centres, in_memory)) for run in runs
-                )
-                run, self.labels_, self.inertia_ = min(finished, key=lambda each: each[2])
-            self.cluster_centers_, self.n_iter_, self.converged_ = (
-                run.centres + origin,
-                len(run.losses),
-                run.converged,
-            )
+                run, self.labels_, self.inertia_ = self._best_run(X, weight, threads, report)
+            self.cluster_centers_, self.converged_ = run.centres, run.converged
+            self.n_iter_ = len(run.losses)
             seconds = np.array([*run.times, time.perf_counter()]) - started
             self.history_ = History(np.array([*run.losses, self.inertia_]), seconds)
         if (found := np.count_nonzero(run.groups.weights)) < self.n_clusters and run.converged:
@@ -170,7 +155,7 @@ class KMeans(
     @lazy
     def predict(self, X: Any) -> np.ndarray:
         """The index of each row's nearest centre."""
-        return self._measure(X, LABEL).astype(np.int32)
+        return self._measure(X, LABEL)
 
     @lazy
     def transform(self, X: Any) -> np.ndarray:
@@ -192,6 +177,25 @@ class KMeans(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _best_run(
+        self, X: Any, weight: Any, threads: int, report: Report | None
+    ) -> tuple[Run, np.ndarray, float]:
+        """With its labels and inertia."""
+        rows, origin = _near_origin(X)
+        blocks = blocks_of(rows, weight=weight, threads=threads, passes=_work(self.n_clusters))
+
+        def watch(inertia: float, centres: np.ndarray) -> bool:
+            return bool(report and report(inertia, lambda: {"cluster_centers_": centres + origin}))
+
+        def finished(start: np.ndarray) -> tuple[Run, np.ndarray, float]:
+            run = lloyd(blocks, start, self.tol, self.max_iter, watch=watch)
+            found = labels_and_inertia(blocks, run.centres, not isinstance(X, ScatteredRows))
+            return run._replace(centres=run.centres + origin), *found
+
+        total_weight = X.shape[0] if weight is None else total_of(np.sum, weight)
+        starts = self._starts(X, blocks, total_weight, origin)
+        return min(map(finished, starts), key=lambda each: each[2])
 
     def _starts(
         self, X: Any, blocks: Blocks, total_weight: float, origin: np.ndarray
@@ -230,18 +234,20 @@ class KMeans(
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self)
         X = check_X(self, X, fitting=False)
-        rows, origin = _near_origin(X)
+        is_short = X.shape[1] <= FILLED_COLUMNS
+        rows, origin = (X, 0.0) if is_short else _near_origin(X)
         centres = np.asarray(self.cluster_centers_, float)
         if centres.ndim != 2 or centres.shape[1] != X.shape[1] or not len(centres):
             raise ValueError(
                 f"X has {X.shape[1]} features, but cluster_centers_ is {centres.shape}."
             )
         centres = centres - origin
-        out = np.empty((X.shape[0], len(centres)) if what is None else X.shape[0])
+        shape = (X.shape[0], len(centres)) if what is None else X.shape[0]
+        out = np.empty(shape, np.int32 if what == LABEL else np.float64)
 
         def fill(part: tuple[slice, Rows]) -> bool:
             span, block = part
-            found = measure(block, centres, to_all=what is None)
+            found = measure(filled(block) if is_short else block, centres, to_all=what is None)
             out[span] = found if what is None else found[what]
             return bool(np.isfinite(found[:, 0] if what is None else found[FIRST]).all())
 

@@ -4,6 +4,7 @@ Neither step can raise the inertia, Σ weight·‖x − centre‖². Blocks keep
 so a pass costs only the rows that might have changed (see `nearest`).
 """
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clearfit._gaussians.groups import Moments, moments_from, new_sums
+from clearfit._runtime.jit import kernel
+from clearfit._runtime.simd import LANES, load_first, splat, store_first, total
 from clearfit.blocks import Block, Blocks
 from clearfit.cluster import nearest
 from clearfit.cluster.nearest import FIRST, LABEL, Assignment
@@ -42,32 +45,26 @@ def lloyd(
     """
     losses: list[float] = []
     times: list[float] = []
-    anchors = None
+    anchors, centres = None, np.ascontiguousarray(centres, np.float64)
     for _ in range(max_iter):
         if anchors is None:
-            anchors, drift = (
-                np.zeros_like(centres) if blocks.is_sparse else centres,
-                np.zeros(len(centres) + 1),
-            )
-            anchors = anchors.copy()
+            anchors = np.zeros(centres.shape) if blocks.is_sparse else centres.copy()
+            drift = np.zeros(len(centres) + 1)
         sums, moved = blocks.sum(_assign, centres, drift, anchors, scale)
-        groups = moments_from(sums, anchors)
-        shifts = ((groups.means - centres) ** 2).sum(axis=1) * (groups.weights > 0)
-        losses.append(groups.weights @ (groups.variances.sum(axis=1) + shifts))
-        times.append(time.perf_counter())
-        if not np.isfinite(losses[-1]):
+        groups, before, centres = moments_from(sums, anchors), centres, centres.copy()
+        moves, drift = np.empty(len(centres)), drift.copy()
+        inertia, shift = _move(*groups, centres, moves, drift)
+        if not math.isfinite(inertia):
             raise FloatingPointError
+        losses.append(inertia)
+        times.append(time.perf_counter())
         if len(losses) == 1:
-            enough = tol * groups.overall_variances().mean()
-        before, centres = centres, np.where(groups.weights[:, None] > 0, groups.means, centres)
-        if not groups.weights.all() and _revive(
-            blocks, before, centres, groups.weights == 0, scale
-        ):
+            enough = tol and tol * groups.overall_variances().mean()
+        is_empty = groups.weights == 0
+        if is_empty.any() and _revive(blocks, before, centres, is_empty, scale):
             anchors = None
-        elif not moved or shifts.sum() <= enough:
+        elif not moved or shift <= enough:
             return Run(centres, losses, times, True, groups)
-        else:
-            drift = drift + _threat(np.sqrt(shifts))
         if watch is not None and watch(losses[-1], centres):
             break
     return Run(centres, losses, times, False, groups)
@@ -88,10 +85,33 @@ def dense_rows(X: Any, rows: Any, scale: np.ndarray | None) -> np.ndarray:
     return chosen.astype(float) * (1.0 if scale is None else scale)
 
 
-def _threat(moves: np.ndarray) -> np.ndarray:
-    """By how much a row's margin may have shrunk: its own centre's move and the largest other."""
-    ranked = np.sort(np.append(moves, 0.0))
-    return np.append(moves + np.where(moves == ranked[-1], ranked[-2], ranked[-1]), 0.0)
+@kernel
+def _move(
+    weights: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+    centres: np.ndarray,
+    moves: np.ndarray,
+    drift: np.ndarray,
+) -> tuple[float, float]:
+    """Put centres on their rows' means. Return the inertia before that, and the squared shift.
+
+    A row's margin may shrink by its own centre's move and the largest other. That goes to `drift`.
+    """
+    d, inertia, shift, largest, second = centres.shape[1], 0.0, 0.0, 0.0, 0.0
+    for k in range(len(centres)):
+        squares, spread = splat(0.0), splat(0.0)
+        for j in range(0, d if weights[k] > 0 else 0, LANES):
+            mean = load_first(means, (k, j), d - j)
+            apart = mean - load_first(centres, (k, j), d - j)
+            squares, spread = squares + apart * apart, spread + load_first(variances, (k, j), d - j)
+            store_first(centres, (k, j), mean, d - j)
+        inertia, shift = inertia + weights[k] * total(spread + squares), shift + total(squares)
+        moves[k] = math.sqrt(total(squares))
+        largest, second = max(largest, moves[k]), max(second, min(largest, moves[k]))
+    for k in range(len(centres)):
+        drift[k] += moves[k] + (second if moves[k] == largest else largest)
+    return inertia, shift
 
 
 def _revive(
@@ -125,20 +145,9 @@ def _assign(
 
     state = block.remember("assignment", anchors, unassigned)
     arranged, scratch, rows = nearest.prepared(block.X, centres, scale)
-    moved = sum(
-        nearest.reassign(
-            block.X,
-            block.weight,
-            at,
-            min(at + rows, n_rows),
-            arranged,
-            drift,
-            anchors,
-            scratch,
-            state,
-        )
-        for at in range(0, n_rows, rows)
-    )
+    about, moved = (arranged, drift, anchors, scratch, state), 0
+    for at in range(0, n_rows, rows):
+        moved += nearest.reassign(block.X, block.weight, at, min(at + rows, n_rows), *about)
     return state.sums.copy(), moved
 
 

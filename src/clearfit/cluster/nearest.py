@@ -40,6 +40,7 @@ LABEL, FIRST, SECOND = range(3)  # Of a row's nearest centre; its squared distan
 LEASE = 3
 SLAB = 32  # So many columns of a run stay in the first-level cache for all centres.
 CALL_PRODUCTS = 1 << 29  # Some tens of milliseconds, so that Ctrl-C is answered.
+SPARSE_ROW_PRODUCTS = 500  # A guess, which only sizes those calls.
 CANCELLED = 1e-7  # A sparse distance below this share of ‖x‖² has lost too many digits.
 SAFE_MARGIN = 1 - 1e-9  # Of the second distance, against rounding.
 
@@ -63,18 +64,14 @@ def prepared(
     X: Rows, centres: np.ndarray, scale: np.ndarray | None
 ) -> tuple[Centres, Scratch, int]:
     """The kernels' arguments, and how many rows one call should take."""
-    (count, d), is_dense = centres.shape, isinstance(X, np.ndarray)
-    if is_dense:
-        arranged, products = (
-            Centres(np.array(centres, float, order="C"), np.ones(d) if scale is None else scale),
-            d,
-        )
+    if isinstance(X, np.ndarray):
+        count, d = centres.shape
+        values = np.array(centres, float, order="C")
+        arranged, products = Centres(values, np.ones(d) if scale is None else scale), d
     else:
-        arranged, d = (
-            Centres(np.array(centres.T, float).ravel(), (centres * centres).sum(axis=1)),
-            0,
-        )
-        products = 500
+        count, d = len(centres), 0
+        values = np.array(centres.T, float).ravel()
+        arranged, products = Centres(values, (centres * centres).sum(axis=1)), SPARSE_ROW_PRODUCTS
     memory = aligned(padded(d) + count + LEASE + 1, RUN)
     columns, tile, found = memory[: padded(d)], memory[padded(d) : -LEASE - 1], memory[-LEASE - 1 :]
     scratch = Scratch(

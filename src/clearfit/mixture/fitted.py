@@ -17,6 +17,7 @@ from clearfit._estimator.inputs import check_weights, check_X
 from clearfit._estimator.scattered import lazy
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians
+from clearfit._runtime.jit import frozen, kernel
 from clearfit.mixture.em import Mixture, whiteners
 from clearfit.mixture.shapes import compact, expanded
 
@@ -31,6 +32,24 @@ def attributes(mixture: Mixture, kind: str) -> dict[str, np.ndarray]:
         "precisions_cholesky_": compact(factors, kind),
         "precisions_": compact(white**2 if white.ndim == 2 else factors @ white, kind),
     }
+
+
+def _upper_triangular(factors: np.ndarray) -> np.ndarray:
+    """Factors of the same precisions. Those that were set by hand may be the other way round."""
+    if not _has_lower_part(frozen(np.ascontiguousarray(factors))):
+        return factors
+    reversed_precisions = (factors @ factors.swapaxes(1, 2))[:, ::-1, ::-1]
+    return np.linalg.cholesky(reversed_precisions)[:, ::-1, ::-1]
+
+
+@kernel
+def _has_lower_part(matrices: np.ndarray) -> bool:
+    count = 0
+    for k in range(len(matrices)):
+        for a in range(matrices.shape[1]):
+            for b in range(a):
+                count += matrices[k, a, b] != 0
+    return count > 0
 
 
 class FittedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, BaseEstimator):
@@ -83,14 +102,10 @@ class FittedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMi
             counts, self.means_, self._expanded("covariances_"), strict=True
         ):
             noise = random.standard_normal((count, len(mean)))
-            parts.append(
-                mean
-                + (
-                    noise * np.sqrt(spread)
-                    if spread.ndim == 1
-                    else noise @ np.linalg.cholesky(spread).T
-                )
-            )
+            if spread.ndim == 1:
+                parts.append(mean + noise * np.sqrt(spread))
+            else:
+                parts.append(mean + noise @ np.linalg.cholesky(spread).T)
         return np.concatenate(parts), np.arange(len(counts)).repeat(counts)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -122,14 +137,8 @@ class FittedMixture(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMi
     def _for_each_row(self, X: Any, job: int) -> np.ndarray:
         if not hasattr(self, "means_"):
             check_is_fitted(self)
-        X, factors = (
-            check_X(self, X, fitting=False, sparse=False),
-            self._expanded("precisions_cholesky_"),
-        )
-        if factors.ndim == 3 and np.tril(factors, -1).any():  # Set by hand, the other way round.
-            factors = np.linalg.cholesky((factors @ factors.swapaxes(1, 2))[:, ::-1, ::-1])[
-                :, ::-1, ::-1
-            ]
-        white = factors if factors.ndim == 2 else factors.swapaxes(1, 2)
+        X = check_X(self, X, fitting=False, sparse=False)
+        factors = self._expanded("precisions_cholesky_")
+        white = factors if factors.ndim == 2 else _upper_triangular(factors).swapaxes(1, 2)
         gaussians = Gaussians.of(np.asarray(self.weights_, float), np.asarray(self.means_), white)
         return densities.for_each_row(self, X, gaussians, job)
