@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -28,8 +27,6 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.races) - set(names):
         parser.error(f"no such race: {', '.join(unknown)}")
-    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # They would slow the rivals.
-        os.environ.pop(name, None)
     chosen = options.races or names
     if races := [name for name in chosen if name in RACES]:
         print_table(RACE_COLUMNS, filter(None, (race_row(name, options) for name in races)))
