@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression as Peer
 
 from clearfit import LogisticRegression
 from clearfit.linear import plan
+from clearfit.linear.separation import SeparationWarning
 
 SOLVERS = ["auto", "newton", "lbfgs", "newton-cg"]
 WITHIN_TOL = 5e-8  # The default tolerance, 1e-8, bounds an estimate of the gap.
@@ -107,3 +108,24 @@ def test_skin(public_file):
     np.testing.assert_allclose(model.coef_, [[0.028684, -0.011686, -0.033786]], atol=5e-7)
     assert model.intercept_[0] == pytest.approx(4.598894, abs=5e-7)
     assert model.history_.loss[-1] == pytest.approx(0.246268, abs=5e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_far_codes_cannot_hide_the_gap_when_no_matrix_fits(monkeypatch):
+    rng = np.random.default_rng(11)
+    X = rng.normal(size=(1500, 40))
+    y = (X @ rng.normal(size=(40, 6)) / 3 + rng.gumbel(size=(1500, 6))).argmax(axis=1)
+    X[rng.choice(1500, 3)] = 99_999_999
+    best = LogisticRegression(solver="newton").fit(X, y)
+    monkeypatch.setattr(plan, "MAX_MATRIX_ENTRIES", 50**2)
+    assert abs(gap(LogisticRegression().fit(X, y), X, y, (best.coef_, best.intercept_))) < 1e-6
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("flagged", [3, 2000])
+def test_a_sample_does_not_vouch_for_a_separating_column(classes, flagged):
+    X, y = draw(0, rows=40_000, columns=3, classes=classes)
+    X[:, 0] = 0
+    X[np.flatnonzero(y == 1)[:flagged], 0] = 1
+    with pytest.warns(SeparationWarning, match="column 0"):
+        assert not LogisticRegression(penalty=None).fit(X, y).converged_

@@ -89,7 +89,7 @@ def fit(
         with _path_in_users_terms(objective, problem):
             result = solver.minimise(_start(objective, warm))
         return as_fit(solver, result)._replace(
-            separating=detector.columns(result) if detector else ()
+            separating=detector.columns(result, solver.plan.sample) if detector else ()
         )
 
 

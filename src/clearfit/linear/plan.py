@@ -36,7 +36,7 @@ START_ROWS_PER_UNKNOWN = 40
 LEAST_SAMPLE = 4000
 FAITHFUL = 3.0  # A sample is dropped if it misjudges a column's curvature by more than this factor.
 START_ITERATIONS = 8
-GLIMPSED_ROWS = 64
+GLIMPSED_ROWS, LEAST_FILLED = 64, 3
 OUTLYING = 1e3  # Times the curvature that a column's typical value would give.
 
 
@@ -46,11 +46,11 @@ class Plan:
     def __init__(self, objective: LinearObjective) -> None:
         self.objective = objective
         self._pass = curvature.pass_work(objective)
-        self._sample: LinearObjective | None = None
+        self.sample: LinearObjective | None = None
         self._sampled = self._vetted = self._has_outliers = False
         self._sample_rows = self._rows_worth_sampling()
         exact = self._exact_cost(self._sample_rows)
-        fits = objective.size**2 <= MAX_MATRIX_ENTRIES
+        self._fits = fits = objective.size**2 <= MAX_MATRIX_ENTRIES
         self.affords_exact = fits and exact <= max(AFFORDABLE_COST, AFFORDABLE_WORK / self._pass)
         self.kind = "exact" if fits else "diagonal"
         if 1 < objective.n_scores <= MAX_MATRIX_ENTRIES / objective.shape[0] ** 2 and (
@@ -61,7 +61,7 @@ class Plan:
     def move_to(self, objective: LinearObjective) -> None:
         """Serve another penalty on the same rows."""
         self.objective = objective
-        self._sample = self._sample and self._sample.with_l2(objective.l2)
+        self.sample = self.sample and self.sample.with_l2(objective.l2)
 
     def best_solver(self) -> str:
         if self.kind != "exact":
@@ -79,11 +79,11 @@ class Plan:
             self._sampled = True
             # Halfway to equal classes: a rare one tells more per row, but is not everything.
             shares = np.sqrt(class_weights) / np.sqrt(class_weights).sum()
-            self._sample = objective.on(objective.blocks.sample(rows * shares / class_weights))
+            self.sample = objective.on(objective.blocks.sample(rows * shares / class_weights))
 
     def sample_optimum(self, x: np.ndarray) -> np.ndarray | None:
         """Where the sample's objective is least, to within its sampling error."""
-        sample = self._sample
+        sample = self.sample
         if sample is None or sample.blocks.n_rows < START_ROWS_PER_UNKNOWN * sample.size:
             return None
         point, enough = sample(x), 0.5 * sample.size / sample.blocks.n_rows
@@ -99,26 +99,31 @@ class Plan:
         objective = self.objective
         if not self._vetted and (self.kind != "exact" or self._wait()):
             self._vetted = True
-            if objective.size**2 <= MAX_MATRIX_ENTRIES and has_far_outliers(objective, point):
+            if self._fits and outlier_factor(objective, point) > OUTLYING:
                 self.kind, self._has_outliers = "exact", True
-        if self._sample is not None and self._wait() <= spent and self._sample_fails(point, spent):
-            self._sample = None
+        if self.sample is not None and self._wait() <= spent and self._sample_fails(point, spent):
+            self.sample = None
         if (wait := self._wait() - spent) > 0:
             return Approximation(
                 curvature.diagonal_inverse(objective, point), DIAGONAL_COST, lifetime=wait
             )
         if self.kind == "by class":
             return Approximation(curvature.by_class_inverse(objective, point), self._cost())
-        inverse = curvature.exact_inverse(objective, point, self._sample)
+        inverse = curvature.exact_inverse(objective, point, self.sample)
         lifetime = max(SLOW_COSTS * self._cost(), SLOW_PASSES)
         return Approximation(inverse, self._cost(), whole=True, lifetime=lifetime)
 
+    def hidden_factor(self, point: Point) -> float:
+        """How much of the gap far outliers may hide, when the whole Hessian is too large."""
+        factor = 1.0 if self._fits else outlier_factor(self.objective, point)
+        return factor if factor > OUTLYING else 1.0
+
     def _sample_fails(self, point: Point, spent: float) -> bool:
         """It misjudges a column, or the fit drags on: then few rows hold all the curvature."""
-        assert self._sample is not None
+        assert self.sample is not None
         if SLOW_PASSES + self._exact_cost(self.objective.blocks.n_rows) <= spent < math.inf:
             return True
-        return curvature_change(self._sample(point.x).curvature, point.curvature) > FAITHFUL
+        return curvature_change(self.sample(point.x).curvature, point.curvature) > FAITHFUL
 
     def fixed_inverse(self, point: Point) -> Operator:
         """The best inverse Hessian that is affordable at once, for a method that keeps it."""
@@ -130,7 +135,7 @@ class Plan:
 
     def _cost(self) -> float:
         if self.kind == "exact":
-            return self._exact_cost((self._sample or self.objective).blocks.n_rows)
+            return self._exact_cost((self.sample or self.objective).blocks.n_rows)
         return self._by_class_cost() if self.kind == "by class" else math.inf
 
     def _by_class_cost(self) -> float:
@@ -151,22 +156,24 @@ class Plan:
         return int(rows) if rows >= LEAST_ROWS_PER_UNKNOWN * self.objective.size else n_rows
 
 
-def has_far_outliers(objective: LinearObjective, point: Point) -> bool:
-    """Whether a few rows, such as a 99999999 for "missing", hold most of a column's curvature.
+def outlier_factor(objective: LinearObjective, point: Point) -> float:
+    """By how much a few rows, such as a 99999999 for "missing", inflate some column's curvature.
 
     Such a row is stiff in only a few directions. Any matrix but the whole Hessian takes it for
-    stiff in others too, and so cannot see how far the optimum still is.
+    stiff in others too, and so may understate the gap to the optimum by this factor.
     """
     assert point.curvature is not None
     rows = objective.blocks.glimpse(GLIMPSED_ROWS)
-    squares = np.sort(
-        ((rows.toarray() if objective.blocks.is_sparse else rows) - objective.centre) ** 2, axis=0
-    )
+    columns = np.arange(rows.shape[1])
+    if objective.blocks.is_sparse:
+        columns = np.flatnonzero(np.bincount(rows.indices) >= LEAST_FILLED)
+        rows = rows[:, columns].toarray()
+    squares = np.sort((rows - objective.centre[columns]) ** 2, axis=0)
     filled = np.count_nonzero(squares, axis=0)
     typical = squares[len(squares) - 1 - filled // 2, np.arange(len(filled))]
-    bend = point.curvature.reshape(objective.shape)[:-1].max(axis=1)
+    bend = point.curvature.reshape(objective.shape)[columns].max(axis=1)
     usual = objective.loss.bend * typical + objective.l2 / objective.total_weight
-    return bool((bend > OUTLYING * usual)[filled > 2].any())
+    return float((bend / usual).max(where=filled >= LEAST_FILLED, initial=1.0))
 
 
 def newton_direction(objective: LinearObjective) -> Newton:

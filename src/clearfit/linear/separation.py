@@ -66,6 +66,21 @@ def _lightest(weight: np.ndarray) -> float:
     return weight.min(where=weight > 0, initial=np.inf)
 
 
+def _curvature_left(
+    objective: LinearObjective, point: Point
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rising shares of the curvature at zero, their directions, and the Hessian at zero."""
+    at_zero = objective.hessian(Point(np.zeros(objective.size), 0.0, point.gradient))
+    return *relative_eigenvectors(objective.hessian(point), at_zero), at_zero
+
+
+def _is_curved_throughout(sample: LinearObjective, point: Point) -> bool:
+    """Whether every direction moves some row that is still in doubt. Then none can separate."""
+    shares, _, _ = _curvature_left(sample, point)
+    directions = (sample.shape[0] - (not sample.fit_intercept)) * max(sample.n_scores - 1, 1)
+    return len(shares) == directions and shares[0] > DOUBT
+
+
 class Detector:
     """Watches one unpenalised fit."""
 
@@ -78,10 +93,10 @@ class Detector:
         """Whether the separation is complete, and by so much that no further step is of use."""
         return point.value < DOUBT * self._lightest_row
 
-    def columns(self, result: Result) -> list[int]:
+    def columns(self, result: Result, sample: LinearObjective | None) -> list[int]:
         """The columns behind a separation, or none if the fit has an optimum."""
         objective = self._objective
-        if (direction := self._direction(result)) is None:
+        if (direction := self._direction(result, sample)) is None:
             return []
         at_zero = objective(np.zeros(objective.size)).curvature
         assert at_zero is not None
@@ -90,14 +105,18 @@ class Detector:
         largest = np.argsort(-parts, kind="stable")[:MOST_NAMED]
         return largest[parts[largest] >= NAMED_SHARE * parts.max()].tolist()
 
-    def _direction(self, result: Result) -> np.ndarray | None:
+    def _direction(self, result: Result, sample: LinearObjective | None) -> np.ndarray | None:
         if result.point.value < math.log(2) * self._lightest_row:
             return result.point.x
         if not result.converged and self._classifies_all(result.point):
             return result.point.x
         if self._is_running_off(result.previous, result.point):
             return result.point.x - result.previous.x
-        return None if result.status is Status.STOPPED else self._faded_part(result.point)
+        if result.status is Status.STOPPED or self._objective.size > MAX_UNKNOWNS:
+            return None
+        if sample is not None and _is_curved_throughout(sample, result.point):
+            return None
+        return self._faded_part(result.point)
 
     def _classifies_all(self, point: Point) -> bool:
         """A slow method may have put every row on its side long before the loss is small."""
@@ -114,10 +133,9 @@ class Detector:
     def _faded_part(self, point: Point) -> np.ndarray | None:
         """The part of θ whose curvature has faded since zero, if doubling it costs nothing."""
         objective = self._objective
-        if objective.size > MAX_UNKNOWNS or not objective.near_certain_rows(point, FADED[0]):
+        if not objective.near_certain_rows(point, FADED[0]):
             return None
-        at_zero = objective.hessian(Point(np.zeros(objective.size), 0.0, point.gradient))
-        shares, basis = relative_eigenvectors(objective.hessian(point), at_zero)
+        shares, basis, at_zero = _curvature_left(objective, point)
         coordinates = basis.T @ (at_zero @ point.x)
         for count in np.unique(shares.searchsorted(FADED))[::-1]:
             part = basis[:, :count] @ coordinates[:count]

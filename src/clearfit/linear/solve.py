@@ -118,6 +118,8 @@ class Solver:
             exact = plan.affords_exact or solver == "newton"
             finish = newton_direction(objective) if exact else newton_cg
             methods.append(Method(finish, wolfe, min(settings.tol, ROUNDING_GAP)))
+        if settings.tol and not settings.is_textbook and (hidden := plan.hidden_factor(start)) > 1:
+            methods.append(Method(newton_cg, wolfe, settings.tol / hidden))
         result = self._descend(objective, start, methods)
         rate = settings.learning_rate
         if rate and objective.loss is SQUARED and _ends_rising(result):
