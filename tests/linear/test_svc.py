@@ -114,3 +114,19 @@ def test_wide_rows_reach_the_optimum_of_the_primal_solver(loss, storage, scale):
     assert chosen.converged_
     assert chosen.history_.loss[-1] == pytest.approx(primal.history_.loss[-1], rel=1e-7)
     assert scale > 1 or chosen.n_iter_ == 1
+
+
+@given(st.integers(0, 999), st.integers(3, 6), st.floats(-2, 3), st.booleans(), st.booleans())
+def test_each_of_several_classes_gets_its_own_optimum(seed, classes, log_C, is_wide, is_sparse):
+    """Few columns put all classes in the same passes, and many share the rows' products."""
+    X, y = draw(seed, 80, 60 if is_wide else 4, classes=classes)
+    X, weight = X * np.logspace(-1, 2, X.shape[1]), np.arange(80) % 3
+    model = LinearSVC(C=10**log_C).fit(sparse.csr_array(X) if is_sparse else X, y, weight)
+    assert model.converged_
+    rows, labels = X.repeat(weight, axis=0), y.repeat(weight)
+    for k, label in enumerate(model.classes_):
+        if (is_own := labels == label).any() and len(set(labels)) > 2:
+            alone = LinearSVC(C=model.C, solver="newton", tol=1e-13).fit(rows, is_own)
+            best = objective(alone, rows, is_own, 2)
+            alone.coef_, alone.intercept_ = model.coef_[[k]], model.intercept_[[k]]
+            assert objective(alone, rows, is_own, 2) == pytest.approx(best, rel=1e-7)

@@ -29,17 +29,9 @@ UNBOUNDED = 1e100
 def suits(problem: Problem, settings: Settings) -> bool:
     n, d = problem.X.shape
     is_svm = problem.loss in (HINGE, SQUARED_HINGE) and problem.l2 and not problem.l1
-    is_left_to_us = settings.solver == "auto" and not (settings.is_textbook or settings.record_path)
     most = min(max(ROWS_PER_COLUMN * d, FEW_FOR_HINGE * (problem.loss is HINGE)), MOST_ROWS)
-    return bool(
-        is_svm
-        and is_left_to_us
-        and settings.fit_intercept
-        and settings.tol
-        and settings.max_iter
-        and n <= most
-        and isinstance(problem.y, np.ndarray)
-    )
+    is_small = n <= most and isinstance(problem.y, np.ndarray)
+    return bool(is_svm and is_small and settings.is_left_to_us and settings.fit_intercept)
 
 
 def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.ndarray, float]:

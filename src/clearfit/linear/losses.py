@@ -57,6 +57,11 @@ HINGE = rounded_hinge(1e-100)
 
 
 @step
+def is_softmax(loss: Loss) -> bool:
+    return loss.kind == _SOFTMAX
+
+
+@step
 def sigmoids(z: Vector) -> tuple[Vector, Vector, Vector]:
     """p, 1 − p and e^−|z|."""
     odds = exp(0.0 - absolute(z))
@@ -68,18 +73,26 @@ def sigmoids(z: Vector) -> tuple[Vector, Vector, Vector]:
 @step
 def differentiate(loss: Loss, tile: np.ndarray, i: int, y: Vector, weight: Vector) -> Vector:
     """Fill SLOPE and BEND, and return weight·ℓ."""
-    if loss.kind == _SOFTMAX:
+    if is_softmax(loss):
         return _softmax(tile, i, y, weight)
-    z, sign = load(tile, (SCORE, 0, i)), 1.0 - 2.0 * y
+    summed = splat(0.0)
+    for k in range(tile.shape[1]):  # With several scores, each class is against the rest.
+        target = y if tile.shape[1] == 1 else where(y == k, 1.0, 0.0)
+        value, slope, bend = _of_one_score(loss, load(tile, (SCORE, k, i)), target)
+        store(tile, (SLOPE, k, i), weight * slope)
+        store(tile, (BEND, k, i), weight * bend)
+        summed += weight * value
+    return summed
+
+
+@step
+def _of_one_score(loss: Loss, z: Vector, y: Vector) -> tuple[Vector, Vector, Vector]:
     if loss.kind == _SQUARED:
-        value, slope, bend = (z - y) * (z - y), 2.0 * (z - y), splat(2.0)
-    else:
-        error = sign * z  # The score of the wrong class.
-        value, slope, bend = _logistic(error) if loss.kind == _LOGISTIC else _hinge(loss, error)
-        slope = slope * sign
-    store(tile, (SLOPE, 0, i), weight * slope)
-    store(tile, (BEND, 0, i), weight * bend)
-    return weight * value
+        return (z - y) * (z - y), 2.0 * (z - y), splat(2.0)
+    sign = 1.0 - 2.0 * y
+    error = sign * z  # The score of the wrong class.
+    value, slope, bend = _logistic(error) if loss.kind == _LOGISTIC else _hinge(loss, error)
+    return value, slope * sign, bend
 
 
 @step

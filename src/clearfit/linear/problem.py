@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit.blocks import blocks_of
+from clearfit.blocks import Blocks, blocks_of
 from clearfit.blocks.centring import typical_row
 from clearfit.blocks.parts import total_of
 from clearfit.linear.losses import SOFTMAX, SQUARED, Loss
@@ -57,6 +57,12 @@ class Settings(NamedTuple):
         """Whether to start from zero and to run only the method that was asked for."""
         return not self.precondition or self.learning_rate is not None
 
+    @property
+    def is_left_to_us(self) -> bool:
+        """Whether only the optimum was asked for, and nothing about the way there."""
+        is_free = self.solver == "auto" and not (self.is_textbook or self.record_path)
+        return bool(is_free and self.tol and self.max_iter)
+
 
 def smooth_objective(
     problem: Problem, settings: Settings, threads: int, centre: np.ndarray | None = None
@@ -66,8 +72,7 @@ def smooth_objective(
     n_scores = len(totals) if problem.loss is SOFTMAX else 1
     blocks = blocks_of(problem.X, problem.y, problem.weight, threads, n_scores, problem.offset)
     if centre is None:
-        centred = settings.fit_intercept and settings.precondition
-        centre = typical_row(blocks) if centred else np.zeros(blocks.n_columns)
+        centre = centre_for(blocks, settings)
     elif centre.shape != (blocks.n_columns,):
         raise ValueError(
             f"X has {blocks.n_columns} features, but earlier chunks had {len(centre)}."
@@ -76,6 +81,11 @@ def smooth_objective(
     return LinearObjective(
         blocks, problem.loss, n_scores, float(totals.sum()), l2, centre, intercept
     )
+
+
+def centre_for(blocks: Blocks, settings: Settings) -> np.ndarray:
+    is_centred = settings.fit_intercept and settings.precondition
+    return typical_row(blocks) if is_centred else np.zeros(blocks.n_columns)
 
 
 def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray, float]:

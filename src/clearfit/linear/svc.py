@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, by_class, class_factors, weigh
-from clearfit._estimator.fitting import Report, fit_method, reporting
+from clearfit._estimator.fitting import Report, fit_method, reporting, running
 from clearfit._estimator.inputs import (
     Labels,
     check_chunk_labels,
@@ -18,9 +18,9 @@ from clearfit._estimator.inputs import (
     check_X,
 )
 from clearfit._estimator.scattered import in_parts
-from clearfit.linear import iterative
+from clearfit.linear import contests, iterative
 from clearfit.linear.classifier import LinearClassifier, describer, sole_class_fit
-from clearfit.linear.iterative import Coefficients
+from clearfit.linear.iterative import Coefficients, Describe, Fit
 from clearfit.linear.losses import HINGE, SQUARED_HINGE
 from clearfit.linear.problem import Problem
 
@@ -106,17 +106,14 @@ class LinearSVC(LinearClassifier):
             labels = weigh(
                 found, labels.weight, dict(zip(found.classes.tolist(), 1.0 * present, strict=True))
             )
-        contests = self._contests(X, labels.among_present(), factors[present])
-        warms = _each_score(self._warm(labels.totals), present.sum())
-        describe = describer(found.classes, present)
+        warm, describe = self._warm(labels.totals), describer(found.classes, present)
+        labels, factors = labels.among_present(), factors[present]
         with reporting(self, X, y, sample_weight) as report:
-            if present.sum() > 2 and report is not None:  # No model exists until all are fitted.
-                report = _without_model(report)
-            fits = [
-                iterative.fit(self, contest, report, warm, describe)
-                for contest, warm in zip(contests, warms, strict=False)
-            ]
-            result = iterative.stack(fits or [sole_class_fit(X.shape[1])])
+            is_plain = report is None and warm is None and (factors == 1).all()
+            result = self._together(X, labels) if is_plain else None
+            if result is None or not result.converged:
+                start = warm if result is None else (result.coef, result.intercept)
+                result = self._in_turn(X, labels, factors, report, start, describe)
             self.__dict__.update(describe(result.coef, result.intercept))
             iterative.store(self, result)
         return self
@@ -130,11 +127,11 @@ class LinearSVC(LinearClassifier):
         X = check_X(self, X, fitting=warm is None)
         found = check_chunk_labels(self, y, X.shape[0], classes)
         check_class_count(self, len(found.classes))
-        contests = self._contests(X, *self._weights(found, sample_weight))
+        problems = self._problems(X, *self._weights(found, sample_weight))
         warms = _each_score(warm, len(found.classes))
         streams = getattr(self, "_stream", None)
         streams = streams if isinstance(streams, list) else [None] * len(warms)
-        each = zip(contests, warms, streams, strict=True)
+        each = zip(problems, warms, streams, strict=True)
         result = iterative.stack([iterative.partial_fit(self, *one) for one in each])
         self.classes_, self.coef_, self.intercept_ = found.classes, result.coef, result.intercept
         iterative.store(self, result)
@@ -150,16 +147,41 @@ class LinearSVC(LinearClassifier):
         labels = weigh(found, check_weights(sample_weight, int(found.counts.sum())), None)
         return labels, class_factors(self.class_weight or {}, found.classes, labels.totals)
 
-    def _contests(self, X: Any, labels: WeightedLabels, factors: np.ndarray) -> Iterator[Problem]:
+    def _together(self, X: Any, labels: WeightedLabels) -> Fit | None:
+        if len(labels.totals) < 3 or (self.penalty, self.loss) != ("l2", "squared_hinge"):
+            return None
+        l2 = 1 / float(self.C)
+        problem = Problem(X, labels.codes, labels.weight, SQUARED_HINGE, l2, totals=labels.totals)
+        if not contests.suit(problem, settings := iterative.settings_of(self, problem)):
+            return None
+        with running(self, X) as threads:
+            return contests.fit(problem, settings, threads)
+
+    def _in_turn(
+        self,
+        X: Any,
+        labels: WeightedLabels,
+        factors: np.ndarray,
+        report: Report | None,
+        warm: Coefficients | None,
+        describe: Describe,
+    ) -> Fit:
+        if len(factors) > 2 and report is not None:  # No model exists until all are fitted.
+            report = _without_model(report)
+        each = zip(
+            self._problems(X, labels, factors), _each_score(warm, len(factors)), strict=False
+        )
+        fits = [iterative.fit(self, problem, report, start, describe) for problem, start in each]
+        return iterative.stack(fits or [sole_class_fit(X.shape[1])])
+
+    def _problems(self, X: Any, labels: WeightedLabels, factors: np.ndarray) -> Iterator[Problem]:
         """Two classes make one. In one class against the rest, only its own class weight counts."""
         l2, l1 = (1 / float(self.C), 0.0) if self.penalty == "l2" else (0.0, 1 / float(self.C))
         memo: dict[str, Any] = {}
         for k in range(len(factors)) if len(factors) > 2 else range(1, len(factors)):
-            y = (
-                labels.codes
-                if len(factors) == 2
-                else by_class(np.eye(len(factors))[k], labels.codes)
-            )
+            y = labels.codes
+            if len(factors) > 2:
+                y = by_class(np.eye(len(factors))[k], y)
             sides = np.array([factors[0] if len(factors) == 2 else 1.0, factors[k]])
             totals = sides * (labels.totals.sum() - labels.totals[k], labels.totals[k])
             weight = labels.weight

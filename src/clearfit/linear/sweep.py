@@ -25,7 +25,7 @@ from clearfit.linear.losses import Loss
 GRADIENT = 0  # Xᵀ·SLOPE; here and next, a second plane of sums gets the Hessian's diagonal
 CURVATURE = 1  # Xᵀ·BEND, and the per-row state that PRODUCT reads
 PRODUCT = 2  # Hv, where v takes the place of the coefficients
-GRAMS = 3  # XᵀDX with D = BEND, or for each pair of classes k < m with D = weight·p_k·p_m
+GRAMS = 3  # XᵀDX with D = each row of BEND, or for softmax's pairs k < m with D = weight·p_k·p_m
 
 _scores = by_storage(dense.scores, Csr=sparse.scores)
 accumulate = by_storage(dense.accumulate, Csr=sparse.accumulate)
@@ -66,9 +66,10 @@ def sweep(
             accumulate(X, centre, start, stop, tile, plane, len(sums) == 2, sums)
             continue
         for index in range(len(sums)):
-            if tile.shape[1] > 1:
+            if losses.is_softmax(loss):
                 _pair_weights(index, weight, start, stop, tile)
-            gram(X, centre, start, stop, tile[BEND, 0], panels, sums[index])
+            bends = tile[BEND, 0 if losses.is_softmax(loss) else index]
+            gram(X, centre, start, stop, bends, panels, sums[index])
     return summed_loss
 
 

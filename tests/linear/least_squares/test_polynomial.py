@@ -4,11 +4,16 @@ import re
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import PolynomialFeatures
 
 from clearfit import LinearRegression, PolynomialRegression
-from clearfit.linear.least_squares import polynomial_routes
+from clearfit.blocks import MemoryBlocks
+from clearfit.linear.least_squares import doubled, exact, polynomial_routes
+from clearfit.linear.least_squares.exact_sums import products_of
+from clearfit.linear.least_squares.monomials import Basis, monomials
 
 NIST = ["Norris", "Pontius", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 YEARS = np.arange(2000.0, 2021)
@@ -115,3 +120,14 @@ def test_terms_come_in_the_order_of_polynomial_features(columns, degree):
 def test_too_many_terms_are_refused(columns, degree):
     with pytest.raises(ValueError, match="more than 4,096 terms"):
         PolynomialRegression(degree).fit(np.ones((3, columns)), np.ones(3))
+
+
+@given(st.integers(0, 999), st.integers(1, 3), st.integers(1, 3), st.floats(0, 6), st.booleans())
+def test_double_doubles_give_the_digits_of_decimals(seed, columns, degree, offset, intercept):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(60, columns)) + 10**offset * intercept, rng.normal(size=(60, 2))
+    basis = Basis.around(monomials(columns, degree), X, intercept)
+    sums = products_of(MemoryBlocks(X, y), basis)
+    quick, slow = doubled.solve(sums, basis, intercept), exact.solve(sums, basis, 0.0, intercept)
+    for name in "plain", "shifted", "squared_error":
+        np.testing.assert_allclose(getattr(quick, name), getattr(slow, name), rtol=4e-16)

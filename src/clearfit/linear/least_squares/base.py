@@ -49,9 +49,6 @@ class LeastSquares(SummaryMixin, MultiOutputMixin, RegressorMixin, LinearModel):
 
     _rules: ClassVar[dict[str, rules.Rule]] = RULES
 
-    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
-
     @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n, d), dense or sparse, and y (n,) or (n, K). A weight of k is k copies."""

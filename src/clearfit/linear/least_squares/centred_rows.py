@@ -27,7 +27,7 @@ class CentredRows:
         self.root = np.sqrt(weight[self.present])[:, None]
         self.share = weight[self.present] * (fit_intercept / weight.sum())  # Takes a mean.
         self.fit_intercept, self.is_sparse = fit_intercept, not isinstance(X, np.ndarray)
-        self._X = X[self.present].astype(np.float64) if self.is_sparse else frozen(X)
+        self._X: Any = X[self.present].astype(np.float64) if self.is_sparse else frozen(X)
         self.n_columns, self._threads, self._rows = X.shape[1], threads, np.flatnonzero(weight)
         self.gram, self.sizes = self._sparse_gram() if self.is_sparse else self._dense_gram()
         if not np.isfinite(self.sizes.sum() + X[np.flatnonzero(weight == 0)].sum()):

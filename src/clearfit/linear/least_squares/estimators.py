@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clearfit._estimator import settings as rules
 from clearfit.linear.least_squares import closed_form
 from clearfit.linear.least_squares.base import ALPHA, RULES, LeastSquares
 from clearfit.linear.least_squares.closed_form import Data
@@ -67,7 +68,7 @@ class LinearRegression(LeastSquares):
         verbose: int = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_arguments(locals())
+        rules.keep_arguments(self, locals())
 
     def _closed_form(self, data: Data) -> Solution | None:
         solution = closed_form.solve(data, with_singular=isinstance(data.X, np.ndarray))
@@ -111,7 +112,7 @@ class Ridge(LeastSquares):
         verbose: int = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_arguments(locals())
+        rules.keep_arguments(self, locals())
 
     def _attributes(self, coef: np.ndarray, intercept: np.ndarray, flat: bool) -> dict[str, Any]:
         """Like its namesake, it gives a vector of coefficients for a y of one column."""

@@ -75,7 +75,7 @@ class PolynomialRegression(LeastSquares):
         verbose: int = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_arguments(locals())
+        rules.keep_arguments(self, locals())
 
     def predict(self, X: Any) -> np.ndarray:
         """The polynomial's values, (n,) or (n, K)."""

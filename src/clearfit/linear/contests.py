@@ -1,0 +1,72 @@
+"""A small SVM's K problems of one class against the rest, solved in the same passes.
+
+The sum of their objectives has its minimum where each has its own, and a Hessian of K separate
+blocks. On few rows a pass costs less than the Python around it, which is then paid only once.
+"""
+
+import time
+from typing import NoReturn
+
+import numpy as np
+
+from clearfit.blocks import MemoryBlocks
+from clearfit.linear import by_dual, curvature
+from clearfit.linear.iterative import Fit
+from clearfit.linear.objective import LinearObjective
+from clearfit.linear.problem import Problem, Settings, centre_for
+from clearfit.optim import Method, Newton, Point, descend, wolfe
+from clearfit.optim.inverse import diagonal_of, inverse
+from clearfit.optim.problem import Operator
+from clearfit.optim.trail import ROUNDING_GAP
+
+MOST_WORK = 2 * curvature.CALL_WORK  # Of one class's Hessian.
+MOST_ITERATIONS = 14  # One step length serves all classes, so a hard one holds the others back.
+
+
+def suit(problem: Problem, settings: Settings) -> bool:
+    X = problem.X
+    if settings.max_iter < 2 * MOST_ITERATIONS:  # So low a limit is meant for the usual solver.
+        return False
+    if not (settings.is_left_to_us and isinstance(problem.y, np.ndarray)) or by_dual.suits(
+        problem, settings
+    ):
+        return False
+    row_work = curvature.gram_row_work(X.size / X.shape[0], not isinstance(X, np.ndarray))
+    return X.shape[0] * row_work + curvature.factorising_work(X.shape[1]) <= MOST_WORK
+
+
+def fit(problem: Problem, settings: Settings, threads: int) -> Fit | None:
+    """y holds all classes. None, or a fit that has not converged, is left to the usual solver."""
+    started, totals = time.perf_counter(), problem.weight_totals()
+    blocks = MemoryBlocks(problem.X, problem.y, problem.weight, threads, len(totals))
+    about = totals.sum(), problem.l2, centre_for(blocks, settings), bool(settings.fit_intercept)
+    objective = _Contests(blocks, problem.loss, len(totals), *about)
+    if not (start := objective(np.zeros(objective.size))).is_finite():
+        raise FloatingPointError
+    # To rounding, as the sum may hide the gap of a class whose loss is small.
+    method = Method(Newton(objective.inverse_hessian), wolfe, ROUNDING_GAP)
+    try:
+        result = descend(objective, start, [method], MOST_ITERATIONS, started=started)
+    except np.linalg.LinAlgError:
+        return None
+    return Fit(*objective.coefficients(result.x), result.status, result.history)
+
+
+class _Contests(LinearObjective):
+    def inverse_hessian(self, point: Point) -> Operator:
+        blocks = self._grams(point, self.n_scores, None, self.shape[0])
+        diagonal_of(blocks)[:] += self._ridge[:, 0]
+        solves = [inverse(block, _refuse_weak_direction) for block in blocks]
+
+        def solve(v: np.ndarray) -> np.ndarray:
+            pairs = zip(solves, v.reshape(self.shape).T, strict=True)
+            return np.array([each(column) for each, column in pairs]).T.ravel()
+
+        return solve
+
+    def _penalised(self, theta: np.ndarray) -> np.ndarray:
+        return theta
+
+
+def _refuse_weak_direction(_: np.ndarray) -> NoReturn:
+    raise np.linalg.LinAlgError
