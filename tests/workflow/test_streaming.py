@@ -314,6 +314,7 @@ def test_subtotals_far_from_both_ends_are_dropped(tmp_path, label, flags):
     streamed = clearfit.fit(path, memory="900KB", C=1, **flags)
     assert_same_model(streamed, clearfit.fit(clean, C=1, **flags))
     assert streamed.summary["streaming"]["passes_by_stage"]["finding totals"] == 1
+    assert clearfit.find_clusters(path, k=2, memory="900KB").summary["rows"] == len(frame)
 
 
 def test_a_file_of_one_row_may_have_a_stray_word(tmp_path):

@@ -11,27 +11,27 @@ from clearfit.errors import quoted
 class Message(str):
     """The English text at a key of a package's catalog. A value may itself be a message."""
 
-    _source: tuple[str, str, dict[str, Any]]
+    source: tuple[str, str, dict[str, Any]]  # The package, the key and the values.
 
     def __new__(cls, package: str, key: str, /, **values: Any) -> Self:
         message = super().__new__(cls, Catalog(package)(key, **values))
-        message._source = (package, key, values)
+        message.source = (package, key, values)
         return message
 
     @property
     def key(self) -> str:
         """Which sentence it is, whatever its wording."""
-        return self._source[1]
+        return self.source[1]
 
     def __getnewargs_ex__(self) -> tuple[tuple[str, str], dict[str, Any]]:
-        return self._source[:2], self._source[2]
+        return self.source[:2], self.source[2]
 
 
 def translated(text: Any, lang: str) -> Any:
     """A message in that language. Anything else is returned as it is."""
     if not isinstance(text, Message):
         return text
-    package, key, values = text._source
+    package, key, values = text.source
     return Catalog(package, lang)(
         key, **{name: translated(each, lang) for name, each in values.items()}
     )

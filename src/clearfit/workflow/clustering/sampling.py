@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clearfit.blocks.parts import Parts
 from clearfit.errors import UserError
 from clearfit.tables import Column, ReadOptions, Table, files
-from clearfit.tables.pieces import Piece, Source, cutting
+from clearfit.tables.pieces import Source, cutting
 from clearfit.workflow import roles
 from clearfit.workflow.clustering.columns import (
     Cells,
@@ -41,8 +41,7 @@ def read_sampled(
     """The files are read once. Their cells wait in the cache until the sample has given kinds."""
     probe = source.probe(engine.home, reading)
     kept, given = kept_names(probe, options), given_kinds(probe, options)
-    engine.begin("reading", source.most_rows, is_exact=probe.file_type == "parquet")
-    tables = engine.home.of(source.pieces).map(_read, source.reader, reading).kept()
+    tables = engine.read(source, "reading", Table.with_missing, reading.missing)
     share = dataset.most_sampled_of(engine, len(probe.columns)) / source.most_rows
     sample = _stacked(probe, tables.map(_drawn, share).collect(), reading)
     cells = read_cells(sample, options, reading)
@@ -58,10 +57,6 @@ def read_sampled(
         tables.map(schema.only, kept).kept(),
         sum(each.rows for each in tallies),
     )
-
-
-def _read(piece: Piece, reader: cutting.Reader, reading: ReadOptions) -> Table:
-    return reader(piece).with_missing(reading.missing)
 
 
 def _drawn(table: Table, share: float) -> Table:

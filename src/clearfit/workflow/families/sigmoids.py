@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from clearfit.linear.logistic import LogisticRegression
+from clearfit.svm import platt
 from clearfit.svm.estimator import SVC
 from clearfit.svm.pairs import class_pairs, pair_indices
 from clearfit.workflow.families.calibration import DEFAULT_SLOPE
@@ -17,7 +17,6 @@ from clearfit.workflow.tuning import calibration_splits, ignoring_convergence
 
 _ENOUGH_OF_A_CLASS = 500
 _SCORES_AT_A_TIME = 4_000_000  # Many classes have far more pairs than a row belongs to.
-_NO_PENALTY = 1e6
 
 
 def pair_sigmoids(svc: SVC, design: Any, rows: Rows) -> np.ndarray:
@@ -63,14 +62,4 @@ def _margins(svc: SVC, design: Any, y: np.ndarray) -> np.ndarray:
 
 
 def _sigmoid(scores: np.ndarray, is_first: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """The targets stop short of 0 and 1, so that separated scores still give a finite slope."""
-    if not len(scores):
-        return -DEFAULT_SLOPE, 0.0
-    seconds, firsts = np.bincount(is_first, weight, 2)
-    targets = np.where(is_first, 1 - 1 / (firsts + 2), 1 / (seconds + 2))
-    shares = weight / weight.mean() * np.array([1 - targets, targets])
-    labels = np.arange(2).repeat(len(scores))
-    fit = LogisticRegression(C=_NO_PENALTY).fit(np.tile(scores, 2)[:, None], labels, shares.ravel())
-    if fit.coef_.item() > 0:
-        return -fit.coef_.item(), -fit.intercept_.item()
-    return 0.0, float(np.log(shares[0].sum() / shares[1].sum()))  # The scores tell nothing.
+    return platt.sigmoid(scores, is_first, weight, weight) if len(scores) else (-DEFAULT_SLOPE, 0.0)

@@ -25,7 +25,7 @@ from clearfit.workflow.streaming.designs import Design, Designed, designed
 from clearfit.workflow.streaming.engine import Engine, started
 from clearfit.workflow.streaming.levels import Coded
 from clearfit.workflow.streaming.measuring import Measures, encoder_of, sample_medians
-from clearfit.workflow.streaming.training import Tuned, fit_design, predictors_of, tune
+from clearfit.workflow.streaming.training import Tuned, fit_design, predictors_of, rows_of, tune
 from clearfit.workflow.streaming.wording import say
 from clearfit.workflow.target import check_target, choose_event
 from clearfit.workflow.thresholds import check_threshold, threshold_origin
@@ -193,6 +193,7 @@ def _result(
         options=options,
         rows_used=whole.rows,
         weight=sample.weight,
+        group=rows_of(sample, model.target, schema.roles).group,
         roles=schema.roles,
         streamed=streamed,
     )

@@ -28,7 +28,7 @@ def merged_notes(notes: Iterable[str]) -> list[str]:
 def _topic(note: Any) -> Any:
     if not isinstance(note, Message):
         return note
-    (_, key), values = note.__getnewargs_ex__()
+    _, key, values = note.source
     if key.startswith(_COUNT):
         return key.rpartition(".")[0]
     return key, *(_topic(each) for name, each in values.items() if name not in _OF_THE_FIRST)
@@ -37,8 +37,8 @@ def _topic(note: Any) -> Any:
 def _added(note: Any, other: Any) -> Any:
     if not isinstance(note, Message):
         return note
-    (package, key), values = note.__getnewargs_ex__()
-    others = other.__getnewargs_ex__()[1]
+    package, key, values = note.source
+    others = other.source[2]
     if key.startswith(_COUNT):
         count = sum(int(each["count"].replace(",", "")) for each in (values, others))
         return Message(package, f"{_topic(note)}.1", count=f"{count:,}")
