@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from clearfit._loading import loading
+
 if TYPE_CHECKING:
     from clearfit.cluster.kmeans import KMeans
     from clearfit.linear.least_squares.estimators import LinearRegression, Ridge
@@ -73,7 +75,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"clearfit.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clearfit' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    with loading():
+        globals()[name] = value = getattr(import_module(_HOMES[name]), name)
     return value
 
 

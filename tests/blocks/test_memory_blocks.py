@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 from clearfit.blocks import Csr, MemoryBlocks
 from clearfit.blocks.memory import c_ordered
+from clearfit.blocks.products import row_products
 
 
 def column_sums(block):
@@ -48,3 +51,18 @@ def test_c_ordered_copy(rows):
     copy = c_ordered(np.asfortranarray(rows[0]), np.float64, threads=2)
     assert copy.flags.c_contiguous
     np.testing.assert_array_equal(copy, rows[0])
+
+
+@given(st.integers(1, 300), st.integers(1, 3000), st.sampled_from(["f8", "f4", "i8"]))
+def test_a_transposed_copy_keeps_every_value(rows, columns, dtype):
+    X = np.arange(rows * columns, dtype=dtype).reshape(columns, rows).T
+    copy = c_ordered(X, np.float64, 2)
+    assert copy.flags.c_contiguous
+    np.testing.assert_array_equal(copy, X)
+
+
+@given(st.integers(0, 999), st.integers(1, 200), st.integers(1, 300), st.floats(0, 1))
+def test_products_of_sparse_rows(seed, rows, columns, share):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < share)
+    np.testing.assert_allclose(row_products(sparse.csr_array(X), 2), X @ X.T, atol=1e-11)

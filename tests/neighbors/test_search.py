@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from clearfit import KNeighborsClassifier, KNeighborsRegressor
+from clearfit import KNeighborsClassifier, KNeighborsRegressor, load, save
 from clearfit.neighbors import index, votes
-from clearfit.neighbors.screens import Screen
 from clearfit.neighbors.kd_tree import KdTree
+from clearfit.neighbors.screens import Screen
 
 seeds = st.integers(0, 2**32 - 1)
 METRICS = [{}, {"p": 1}, {"p": 3}, {"p": 1.5}, {"p": 40}, {"metric": "chebyshev"}]
@@ -168,3 +168,29 @@ def test_the_search_suits_the_data():
     assert searcher(X) is Screen
     assert searcher(X[:, :3]) is KdTree
     assert searcher(X * np.append(1e4, np.ones(39))) is KdTree
+
+
+@pytest.mark.parametrize("way", ["brute", "sparse"])
+@pytest.mark.parametrize("far", [1.0, 1e20])
+def test_wide_rows_with_many_ties_and_a_far_one(way, far):
+    rng = np.random.default_rng(0)
+    X, Q = (1.0 * (rng.random((m, 150)) < 0.02) for m in (700, 40))
+    X[3, 0] = Q[5, 1] = far
+    distances, rows = fitted(KNeighborsRegressor, way, X, X[:, 1], 9).kneighbors(Q)
+    np.testing.assert_allclose(distances, np.sort(direct(Q, X))[:, :9], rtol=1e-12)
+    np.testing.assert_array_equal(rows, direct(Q, X).argsort(kind="stable")[:, :9])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("columns", [4, 30])
+def test_integer_rows_act_as_their_floats(tmp_path, metric, columns):
+    pixels = np.asfortranarray(
+        np.random.default_rng(0).integers(256, size=(90, columns), dtype="u1")
+    )
+    model, reference = (
+        KNeighborsRegressor(metric=metric).fit(X, np.arange(90)) for X in (pixels, 1.0 * pixels)
+    )
+    save(model, tmp_path / "m")
+    for each in model, load(tmp_path / "m"):
+        np.testing.assert_array_equal(each.kneighbors(), reference.kneighbors())
+        np.testing.assert_array_equal(each.predict(pixels[:9]), reference.predict(pixels[:9]))

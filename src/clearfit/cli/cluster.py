@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from clearfit._loading import loading
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.layout import bullets, grid_of
@@ -42,12 +43,13 @@ def cluster(
 ) -> None:
     """Find groups of similar rows, label each row, and say what sets the groups apart."""
     given = dict(locals()) | shared
-    from clearfit.tables import ReadOptions
-    from clearfit.workflow.clustering.options import ClusterOptions
-    from clearfit.workflow.clustering.run import run_cluster
-    from clearfit.workflow.outputs import ReportOptions
-    from clearfit.workflow.sources import credit_of
-    from clearfit.workflow.streaming.deciding import ScaleOptions
+    with loading(for_good=True):
+        from clearfit.tables import ReadOptions
+        from clearfit.workflow.clustering.options import ClusterOptions
+        from clearfit.workflow.clustering.run import run_cluster
+        from clearfit.workflow.outputs import ReportOptions
+        from clearfit.workflow.sources import credit_of
+        from clearfit.workflow.streaming.deciding import ScaleOptions
 
     with reporting_mistakes(), announcing_compilation(), tidying_if_terminated():
         options, reading, report, scale = (

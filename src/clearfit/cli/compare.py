@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from clearfit._loading import loading
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.layout import METRICS, bullets, grid_of, table_of
@@ -54,11 +55,12 @@ def compare(
 ) -> None:
     """Judge every model on the same held-out rows, and say which to use."""
     given = dict(locals()) | shared
-    from clearfit.tables import ReadOptions
-    from clearfit.workflow.comparing.options import CompareOptions
-    from clearfit.workflow.comparing.run import run_compare
-    from clearfit.workflow.outputs import ReportOptions
-    from clearfit.workflow.sources import credit_of
+    with loading(for_good=True):
+        from clearfit.tables import ReadOptions
+        from clearfit.workflow.comparing.options import CompareOptions
+        from clearfit.workflow.comparing.run import run_compare
+        from clearfit.workflow.outputs import ReportOptions
+        from clearfit.workflow.sources import credit_of
 
     with reporting_mistakes(), announcing_compilation():
         options, reading, report = (

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from clearfit._loading import loading
 from clearfit.cli.flags import Keep, Model
 from clearfit.cli.terminal import (
     announcing_compilation,
@@ -27,7 +28,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a linear model or a tree as one query for SQLite and DuckDB."""
-    from clearfit.workflow.export.run import run_export
+    with loading(for_good=True):
+        from clearfit.workflow.export.run import run_export
 
     out = None if out == Path("-") else out
     with reporting_mistakes(), announcing_compilation():

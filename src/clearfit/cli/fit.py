@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from clearfit._loading import loading
 from clearfit.cli import flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
@@ -78,12 +79,13 @@ def fit(
     """Fit a model to a table, judge it on held-out rows, and save it."""
     given = dict(locals()) | shared
     test, out, as_json = (shared[name] for name in ("test", "out", "as_json"))
-    from clearfit.cli.results import show_fit
-    from clearfit.tables import ReadOptions
-    from clearfit.workflow import FitOptions
-    from clearfit.workflow.outputs import ReportOptions
-    from clearfit.workflow.runs import run_fit
-    from clearfit.workflow.streaming.deciding import ScaleOptions
+    with loading(for_good=True):
+        from clearfit.cli.results import show_fit
+        from clearfit.tables import ReadOptions
+        from clearfit.workflow import FitOptions
+        from clearfit.workflow.outputs import ReportOptions
+        from clearfit.workflow.runs import run_fit
+        from clearfit.workflow.streaming.deciding import ScaleOptions
 
     with reporting_mistakes(), announcing_compilation(), tidying_if_terminated():
         options, reading, report, scale = (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from clearfit._loading import loading
 from clearfit.cli.flags import Keep, Model, scale_flags
 from clearfit.cli.groups import options_from, with_flags
 from clearfit.cli.reading import Data, reading_flags
@@ -43,10 +44,11 @@ def predict(
     **shared: Any,
 ) -> None:
     """Write each row's prediction and, for a label, every class's probability."""
-    from clearfit.tables import ReadOptions
-    from clearfit.workflow.scoring.explaining import DEFAULT_TOP
-    from clearfit.workflow.scoring.run import run_predict
-    from clearfit.workflow.streaming.deciding import ScaleOptions
+    with loading(for_good=True):
+        from clearfit.tables import ReadOptions
+        from clearfit.workflow.scoring.explaining import DEFAULT_TOP
+        from clearfit.workflow.scoring.run import run_predict
+        from clearfit.workflow.streaming.deciding import ScaleOptions
 
     out = None if out == Path("-") else out
     top = DEFAULT_TOP if explain and top is None else top

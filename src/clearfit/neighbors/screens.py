@@ -20,7 +20,7 @@ from clearfit._runtime.pool import stop_if_abandoned
 from clearfit._runtime.simd import aligned, lowest_bit, run_not_below
 from clearfit._runtime.tiles import RUN
 from clearfit.blocks import MemoryBlocks
-from clearfit.blocks.block import Csr, Rows, whole
+from clearfit.blocks.block import Csr, whole
 from clearfit.blocks.centring import typical_row
 from clearfit.blocks.products import add_products, by_column
 from clearfit.neighbors.metrics import Metric, key_to_point, squared_distance
@@ -36,8 +36,8 @@ DEAR_COLUMNS = 100  # From here on, measuring a point costs more than ranking it
 
 class _Search(NamedTuple):
     metric: Metric
-    points: Rows
-    queries: Rows
+    points: Any  # Both are arrays, or both `Csr`.
+    queries: Any
     floors: np.ndarray
     nearest: Nearest
     shortlist: Nearest  # Scratch for one query's highest scores, negated. It may be empty.

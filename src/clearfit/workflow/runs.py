@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from clearfit._loading import loading
 from clearfit.tables import ReadOptions
 from clearfit.workflow.fitting import FitResult, fit_table, silent
 from clearfit.workflow.options import FitOptions
@@ -52,9 +53,9 @@ def run_fit(
 
 
 def _document(result: FitResult, lang: str) -> "Document":
-    # Only a report needs the figures' libraries.
-    from clearfit.workflow.reports import fit_document
-    from clearfit.workflow.streaming.report import streamed_document
+    with loading():  # Only a report needs the figures' libraries.
+        from clearfit.workflow.reports import fit_document
+        from clearfit.workflow.streaming.report import streamed_document
 
     if result.streamed:
         return streamed_document(result, result.streamed, lang)

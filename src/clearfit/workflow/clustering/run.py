@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from clearfit._loading import loading
 from clearfit.errors import UserError
 from clearfit.persistence.places import check_output
 from clearfit.tables import ReadOptions, write_csv
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.clustering.options import ClusterOptions
-from clearfit.workflow.clustering.report import cluster_document
 from clearfit.workflow.clustering.result import Clustering, cluster_table
 from clearfit.workflow.clustering.streamed import StreamedLabels, cluster_streamed
 from clearfit.workflow.clustering.summary import describe, summarise
@@ -108,7 +108,7 @@ def run_cluster(
         result, labels = cluster_streamed(str(name), options, reading, scale, progress, on_pass)
     else:
         result = cluster_table(open_tables(data, None, reading)[0], options, reading, progress)
-    document = partial(cluster_document, result, credit_of(name or ""))
+    document = partial(_document, result, credit_of(name or ""))
     shared = (None, summarise(result), describe(result), document, report, inputs)
     if labels is None:
         return result, Clusters(*shared, result.labelled())
@@ -118,3 +118,10 @@ def run_cluster(
 def _check_out(folder: Path, inputs: list[Path], report: ReportOptions) -> None:
     check_output(folder / LABELS_FILE, inputs)
     check_folder(folder, inputs, report, Clusters.made_by)
+
+
+def _document(*arguments: Any) -> Any:
+    with loading():  # Only a report needs the figures' libraries.
+        from clearfit.workflow.clustering.report import cluster_document
+
+    return cluster_document(*arguments)

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from clearfit._loading import loading
 from clearfit.tables import ReadOptions
 from clearfit.workflow.calls import from_keywords
 from clearfit.workflow.comparing.command import fit_command
 from clearfit.workflow.comparing.options import CompareOptions
-from clearfit.workflow.comparing.report import compare_document
 from clearfit.workflow.comparing.result import Comparison, compare_table
 from clearfit.workflow.comparing.summary import describe, summarise
 from clearfit.workflow.fitting import silent
@@ -73,6 +73,13 @@ def run_compare(
         command = fit_command(
             result.prepared, result.recommended, name or "DATA", test_name, test_sheet
         )
-    document = partial(compare_document, result, command, credit_of(name or ""))
+    document = partial(_document, result, command, credit_of(name or ""))
     summary, description = summarise(result), describe(result)
     return result, Compared(None, summary, description, document, report, inputs, command)
+
+
+def _document(*arguments: Any) -> Any:
+    with loading():  # Only a report needs the figures' libraries.
+        from clearfit.workflow.comparing.report import compare_document
+
+    return compare_document(*arguments)
