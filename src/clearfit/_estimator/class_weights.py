@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit._estimator.inputs import Labels
+from clearfit._estimator.labels import Labels
 from clearfit.blocks.parts import rowwise, total_of
 
 

@@ -1,16 +1,15 @@
-"""Checking X, y and weights.
+"""Checking X, quantities and weights.
 
 Plain arrays and frames take a fast path; everything else, and the wording of its errors, is left to
 scikit-learn. X is not searched for NaN here. A model's first pass over X shows that for free, and
 the model then calls `refuse_not_finite`.
 """
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix, issparse
-from sklearn.utils import assert_all_finite, check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from scipy.sparse import csr_array, csr_matrix
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
 from clearfit._estimator.frames import numbers_and_names
@@ -20,15 +19,7 @@ from clearfit.blocks.memory import HANDOFF_WORK, c_ordered
 from clearfit.blocks.parts import Parts, total_of
 
 LEAST_SQUARE = 1e-280  # Below this, sums of a column's squares begin to underflow.
-SMALL_LABELS = 4096  # Whole numbers below this are counted, not sorted.
-MAX_CLASSES = 10_000
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-
-
-class Labels(NamedTuple):
-    classes: np.ndarray  # Sorted.
-    codes: Any  # For each row, the index of its class, as float64; or `Parts` of those.
-    counts: np.ndarray
 
 
 def check_X(
@@ -132,70 +123,6 @@ def refuse_vanishing_column() -> NoReturn:
     raise ValueError("X has a column so small that its squares vanish. Rescale that column.")
 
 
-def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = False) -> Labels:
-    if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if isinstance(y, Parts):
-        return _labels_in_parts(y)
-    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "fiubUO":
-        y = column_or_1d(y, warn=True)
-    if len(y) != n_rows:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
-        )
-    labels = _encode_objects(y) if y.dtype == object else _encode(y)
-    classes = labels.classes
-    if classes.dtype.kind not in "iubUO" and not _are_whole(classes):
-        assert_all_finite(classes, input_name="y")
-        check_classification_targets(y)
-    elif len(classes) > max(n_rows / 2, 2) and not may_be_few:
-        check_classification_targets(y)  # Warns that this looks like a quantity.
-    return labels
-
-
-def check_class_count(estimator: Any, count: int, limit: int = MAX_CLASSES) -> None:
-    """For a model whose time or memory grows quickly with the number of classes."""
-    if count > limit:
-        raise ValueError(
-            f"y has {count:,} classes, and {type(estimator).__name__} takes at most {limit:,}. "
-            "Merge rare classes, or use a regressor if y is a quantity."
-        )
-
-
-def check_label_columns(estimator: Any, y: Any, n_rows: int, *, warn: bool = True) -> list[Labels]:
-    """For a y with one label in each row, or several."""
-    if issparse(y):
-        raise TypeError("Sparse data was passed for y, but dense data is required.")
-    if y is not None and not hasattr(y, "ndim"):
-        y = np.asarray(y)
-    if y is None or y.ndim != 2 or (warn and y.shape[1] == 1) or not y.shape[1]:
-        return [check_labels(estimator, y, n_rows)]
-    return [check_labels(estimator, column, n_rows) for column in np.asarray(y).T]
-
-
-def check_chunk_labels(estimator: Any, y: Any, n_rows: int, classes: Any) -> Labels:
-    """For `partial_fit`: a chunk's labels among all the classes."""
-    if getattr(estimator, "class_weight", None) == "balanced":
-        raise ValueError(
-            "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
-        )
-    found = check_labels(estimator, y, n_rows, may_be_few=True)
-    known = getattr(estimator, "classes_", None)
-    if classes is None and known is None:
-        raise ValueError("classes must be passed on the first call to partial_fit.")
-    classes = known if classes is None else np.unique(classes)
-    if known is not None and not np.array_equal(classes, known):
-        raise ValueError(f"classes={classes!r} is not the same as on the last call: {known!r}.")
-    place = {label: code for code, label in enumerate(classes.tolist())}
-    if strangers := [label for label in found.classes.tolist() if label not in place]:
-        raise ValueError(f"y holds {strangers}, which are not in classes={classes.tolist()}.")
-    codes = np.array([place[label] for label in found.classes.tolist()])[
-        found.codes.astype(np.intp)
-    ]
-    return Labels(classes, codes.astype(np.float64), np.bincount(codes, minlength=len(classes)))
-
-
 def check_targets(estimator: Any, y: Any, n_rows: int) -> Any:
     """y as C-ordered float64, of shape (n,) or (n, K)."""
     if isinstance(y, Parts):
@@ -276,61 +203,3 @@ def _checked_quantities(y: Any) -> np.ndarray:
 
 def _largest_size(values: Any) -> float:
     return float(abs(values).max())
-
-
-def _labels_in_parts(y: Parts) -> Labels:
-    """A class may occur in only one part."""
-    found = y.map(_classes_of).collect()
-    classes = np.unique(np.concatenate([own for own, _ in found]))
-    counts = np.zeros(len(classes), np.intp)
-    for own, own_counts in found:
-        counts[classes.searchsorted(own)] += own_counts
-    return Labels(classes, y.map(_codes_among, classes), counts)
-
-
-def _classes_of(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    found = check_labels(None, y, len(y), may_be_few=True)
-    return found.classes, found.counts
-
-
-def _codes_among(y: Any, classes: np.ndarray) -> np.ndarray:
-    found = check_labels(None, y, len(y), may_be_few=True)
-    if len(found.classes) == len(classes):
-        return found.codes
-    return classes.searchsorted(found.classes).astype(np.float64)[found.codes.astype(np.intp)]
-
-
-def _are_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind == "f" and all(value.is_integer() for value in values.tolist())
-
-
-def _encode(y: np.ndarray) -> Labels:
-    """Two classes, the usual case, need only two comparisons and no sorting."""
-    is_first = y == y[0]
-    other = is_first.argmin()
-    is_other = y == y[other]
-    counts = np.array([np.count_nonzero(is_first), np.count_nonzero(is_other)])
-    if other and sum(counts) == len(y):
-        if y[0] < y[other]:
-            return Labels(y[[0, other]], is_other.astype(np.float64), counts)
-        return Labels(y[[other, 0]], is_first.astype(np.float64), counts[::-1])
-    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < SMALL_LABELS:
-        counts = np.bincount(y.astype(np.intp, copy=False))
-        found = np.flatnonzero(counts)
-        codes = y.astype(np.float64) if counts.all() else ((counts > 0).cumsum() - 1.0)[y]
-        return Labels(found.astype(y.dtype), codes, counts[found])
-    classes = np.unique(y)
-    codes = classes.searchsorted(y)
-    return Labels(classes, codes.astype(np.float64), np.bincount(codes))
-
-
-def _encode_objects(y: np.ndarray) -> Labels:
-    """A dictionary is many times quicker than sorting Python strings."""
-    found = set(y)
-    if strangers := [label for label in found if not isinstance(label, str)]:
-        if len(strangers) == len(found):
-            type_of_target(y, input_name="y", raise_unknown=True)
-        raise ValueError(f"y mixes text labels with {strangers[0]!r}. Is a label missing?")
-    index = {label: code for code, label in enumerate(sorted(found))}
-    codes = np.fromiter(map(index.__getitem__, y), np.intp, len(y))
-    return Labels(np.array(list(index), object), codes.astype(np.float64), np.bincount(codes))

@@ -8,14 +8,8 @@ from sklearn.utils.metaestimators import available_if
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, weigh
 from clearfit._estimator.fitting import fit_method, reporting, warn
-from clearfit._estimator.inputs import (
-    check_chunk_labels,
-    check_class_count,
-    check_labels,
-    check_offset,
-    check_weights,
-    check_X,
-)
+from clearfit._estimator.inputs import check_offset, check_weights, check_X
+from clearfit._estimator.labels import check_chunk_labels, check_class_count, check_labels
 from clearfit._estimator.scattered import in_parts
 from clearfit.linear import iterative
 from clearfit.linear.classifier import describer, sole_class_fit

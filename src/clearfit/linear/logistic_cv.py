@@ -10,7 +10,8 @@ from sklearn.model_selection import check_cv
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import weigh
 from clearfit._estimator.fitting import fit_method, reporting, warn
-from clearfit._estimator.inputs import check_class_count, check_labels, check_weights, check_X
+from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.labels import check_class_count, check_labels
 from clearfit.linear import iterative
 from clearfit.linear.classifier import describer, sole_class_fit, with_absent_classes
 from clearfit.linear.folds import Grid, Paths, cross_validate

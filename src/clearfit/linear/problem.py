@@ -100,10 +100,8 @@ def null_model(problem: Problem, objective: LinearObjective) -> tuple[np.ndarray
         value = math.log(len(shares))
         if objective.fit_intercept:
             logs = np.log(shares)
-            null[-1], value = (
-                logs if objective.n_scores > 1 else logs[1] - logs[0],
-                -shares.dot(logs),
-            )
+            null[-1] = logs if objective.n_scores > 1 else logs[1] - logs[0]
+            value = -shares.dot(logs)
     if problem.offset is not None:
         null[-1] -= np.average(problem.offset, weights=problem.weight) * objective.fit_intercept
         value = None

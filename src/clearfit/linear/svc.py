@@ -9,14 +9,8 @@ from sklearn.utils.metaestimators import available_if
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import WeightedLabels, by_class, class_factors, weigh
 from clearfit._estimator.fitting import Report, fit_method, reporting, running
-from clearfit._estimator.inputs import (
-    Labels,
-    check_chunk_labels,
-    check_class_count,
-    check_labels,
-    check_weights,
-    check_X,
-)
+from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.labels import Labels, check_chunk_labels, check_class_count, check_labels
 from clearfit._estimator.scattered import in_parts
 from clearfit.linear import contests, iterative
 from clearfit.linear.classifier import LinearClassifier, describer, sole_class_fit

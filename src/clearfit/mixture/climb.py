@@ -111,10 +111,8 @@ class _Accelerator:
         return None, gap
 
     def _point(self, place: _Place) -> Point:
-        (weights, means, spreads, _), (new_weights, new_means, new_spreads, _) = (
-            place.mixture,
-            place.following,
-        )
+        weights, means, spreads, _ = place.mixture
+        new_weights, new_means, new_spreads, _ = place.following
         shift, white = new_means - means, whiteners(spreads)
         if spreads.ndim == 2:
             pull, bend = shift / spreads, (new_spreads + shift**2 - spreads) / spreads / spreads
@@ -135,18 +133,14 @@ class _Accelerator:
 
     def _as_em(self, v: np.ndarray) -> np.ndarray:
         """The step that EM would take here if the gradient were v."""
-        (weights, _, spreads, _), (by_weight, by_mean, by_spread) = (
-            self._here.mixture,
-            self._parts(v),
-        )
+        weights, _, spreads, _ = self._here.mixture
+        by_weight, by_mean, by_spread = self._parts(v)
         inverse = np.where(weights > LEAST_WEIGHT, weights, np.inf) ** -1
         if spreads.ndim == 2:
             means, spreads = spreads * by_mean, 2 * spreads * by_spread * spreads
         else:
-            means, spreads = (
-                (spreads @ by_mean[:, :, None])[:, :, 0],
-                2 * spreads @ by_spread @ spreads,
-            )
+            means = (spreads @ by_mean[:, :, None])[:, :, 0]
+            spreads = 2 * spreads @ by_spread @ spreads
             spreads = (spreads + spreads.swapaxes(1, 2)) / 2
         spreads = np.broadcast_to(self._em.shared(weights, (spreads.T * inverse).T), spreads.shape)
         return _joined(weights * (by_weight - weights @ by_weight), (means.T * inverse).T, spreads)

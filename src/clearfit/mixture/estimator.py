@@ -182,10 +182,8 @@ class GaussianMixture(CallbackSupportMixin, FittedMixture):
         self.__dict__.update(attributes(result.mixture, self.covariance_type))
         self.converged_, self.n_iter_ = result.converged, len(likelihoods) - 1
         self.history_ = History(-likelihoods, np.array(result.times) - started)
-        self.lower_bounds_, self.lower_bound_ = (
-            likelihoods[:-1],
-            float(likelihoods[max(self.n_iter_ - 1, 0)]),
-        )
+        self.lower_bounds_ = likelihoods[:-1]
+        self.lower_bound_ = float(likelihoods[max(self.n_iter_ - 1, 0)])
         self.collapsed_ = starts.collapsed(result.mixture, whole)
 
     def _warn(self) -> None:

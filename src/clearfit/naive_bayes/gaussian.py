@@ -13,13 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from clearfit._estimator import settings as rules
 from clearfit._estimator.fitting import fit_method, running
-from clearfit._estimator.inputs import (
-    Labels,
-    check_chunk_labels,
-    check_labels,
-    check_weights,
-    check_X,
-)
+from clearfit._estimator.inputs import check_weights, check_X
+from clearfit._estimator.labels import Labels, check_chunk_labels, check_labels
 from clearfit._estimator.scattered import in_parts, lazy
 from clearfit._gaussians import densities
 from clearfit._gaussians.densities import Gaussians

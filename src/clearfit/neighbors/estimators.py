@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from clearfit._estimator.fitting import fit_method
-from clearfit._estimator.inputs import check_finite_targets, check_label_columns
+from clearfit._estimator.inputs import check_finite_targets
+from clearfit._estimator.labels import check_label_columns
 from clearfit.neighbors.base import KNeighbors
 
 

@@ -150,10 +150,8 @@ def _open(
     """Return the ceilings and the leaves. A spare lane has a ceiling that takes nothing."""
     worst, homes = splat(-1.0), splat(-1.0)
     for i in range(count):
-        worst, homes = (
-            with_lane(worst, nearest.keys[start + i, 0], i),
-            with_lane(homes, leaves[start + i], i),
-        )
+        worst = with_lane(worst, nearest.keys[start + i, 0], i)
+        homes = with_lane(homes, leaves[start + i], i)
         for j in range(queries.shape[1]):
             packet.columns[j, i] = queries[start + i, j]
     for place in range(len(packet.keys)):
@@ -176,11 +174,9 @@ def _key_to_box(metric: Metric, boxes: np.ndarray, at: int, packet: Packet) -> V
     """The least key of any point in it. Rounding keeps order, so this holds in floats too."""
     partial = nothing()
     for j in range(len(packet.axes) or len(packet.columns)):
-        x, low, high = (
-            load(packet.columns, (j, 0)),
-            boxes[np.uint64(at), 0, j],
-            boxes[np.uint64(at), 1, j],
-        )
+        x = load(packet.columns, (j, 0))
+        low = boxes[np.uint64(at), 0, j]
+        high = boxes[np.uint64(at), 1, j]
         inside = where(x < low, low, x)
         partial = add(metric, partial, x - where(inside > high, high, inside))
     return key_of(metric, partial)

@@ -13,14 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import class_factors, weigh
 from clearfit._estimator.fitting import CallbackSupportMixin, fit_method, reporting, running, warn
-from clearfit._estimator.inputs import (
-    canonical,
-    check_class_count,
-    check_labels,
-    check_weights,
-    check_X,
-    require_finite,
-)
+from clearfit._estimator.inputs import canonical, check_weights, check_X, require_finite
+from clearfit._estimator.labels import check_class_count, check_labels
 from clearfit.optim import Status
 from clearfit.svm import pairs
 from clearfit.svm.calibration import agreeing, probabilities

@@ -8,13 +8,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from clearfit._estimator import settings as rules
 from clearfit._estimator.class_weights import class_factors
 from clearfit._estimator.fitting import fit_method
-from clearfit._estimator.inputs import (
-    Labels,
-    check_class_count,
-    check_finite_targets,
-    check_label_columns,
-    check_weights,
-)
+from clearfit._estimator.inputs import check_finite_targets, check_weights
+from clearfit._estimator.labels import Labels, check_class_count, check_label_columns
 from clearfit.tree.base import ENTROPIES, RULES, DecisionTree
 
 _CLASSIFIER_RULES = RULES | {

@@ -45,10 +45,8 @@ class _Place:
         if count is None:
             values = builder.load(address, align=1, typ=self._held)
         else:
-            name, lanes = (
-                f"llvm.masked.load.v8f{self._dtype.bitwidth}.p0",
-                first_lanes(builder, count),
-            )
+            name = f"llvm.masked.load.v8f{self._dtype.bitwidth}.p0"
+            lanes = first_lanes(builder, count)
             values = call(builder, name, self._held, address, INT32(1), lanes, self._held(None))
         return values if self._dtype == types.float64 else builder.fpext(values, DOUBLES)
 
