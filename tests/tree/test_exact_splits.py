@@ -180,12 +180,43 @@ def test_sorting_only_the_drawn_columns_gives_the_same_tree(criterion, seed):
     np.testing.assert_array_equal(*(each.tree_.threshold for each in trees))
 
 
+@pytest.mark.parametrize("criterion", ["gain_ratio", "squared_error"])
+@given(seeds)
+@settings(max_examples=25)
+def test_drawing_from_sparse_columns_gives_the_same_tree(criterion, seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([2, 30, 200]), 600
+    values = rng.choice([-2, -1, 1, 2, 2.5, 3, np.nan], (n, d))
+    filled = rng.choice([0.3, 3]) / rng.permutation(np.arange(1, d + 1))  # Like words in texts.
+    X = np.where(rng.random((n, d)) < filled * rng.exponential(size=(n, 1)), values, 0)
+    stored = sparse.csr_array(np.where(rng.random((n, d)) < 0.01, 9, X))
+    X[stored.toarray() == 9] = stored.data[stored.data == 9] = 0  # Zeros that are stored.
+    y, weight = rng.integers(3, size=n), rng.integers(3, size=n) + (np.arange(n) == 0)
+    model = tree_for(criterion, max_features=int(rng.choice([1, 4, 15])), random_state=seed)
+    assert drawn.is_quicker(stored, model.max_features)
+    with mock.patch.object(drawn, "is_quicker", return_value=False):
+        expected = clone(model).fit(stored, y, weight)
+    for each in stored, X:
+        assert_same_tree(model.fit(each, y, weight), expected)
+        np.testing.assert_array_equal(model.tree_.threshold, expected.tree_.threshold)
+
+
+def test_a_wide_array_of_zeros_is_compressed_and_checked():
+    X = np.eye(100, 400)
+    X[3, 5], X[4, 6] = np.nan, -np.inf
+    np.testing.assert_array_equal(drawn.compressed_if_quicker(X, 2).toarray(), X)
+    with pytest.raises(ValueError, match="infinity"):
+        DecisionTreeRegressor(max_features=2).fit(X, np.arange(100))
+
+
 def test_drawn_columns_are_shared_out_among_jobs_and_checked(monkeypatch):
     X = np.random.default_rng(0).normal(size=(2000, 60)).round(2)
     X[:, ::2].sort(axis=0)
     y, model = X[:, :6].sum(axis=1), DecisionTreeRegressor(max_features=2, random_state=0)
     assert drawn.is_quicker(X, 2)
     monkeypatch.setattr(growth, "JOB_WORK", 5000)
+    assert_same_tree(clone(model).fit(sparse.csr_array(X), y), model.fit(X, y))
+    model.set_params(max_features=1)  # Now the sparse X is drawn from too.
     assert_same_tree(clone(model).fit(sparse.csr_array(X), y), model.fit(X, y))
     X[5, 7] = -np.inf
     with pytest.raises(ValueError, match="infinity"):

@@ -129,11 +129,11 @@ class DecisionTree(MultiOutputMixin, BaseEstimator):
             raise ValueError(f"A tree takes at most {MAX_ROWS:,} rows.")
         if weight is not None and not (present := weight > LEAST_WEIGHT_SHARE * weight.max()).all():
             X, values, weight = X[present], values.compress(present, axis=1), weight[present]
-        X = X if isinstance(X, np.ndarray) else X.tocsc()
         targets = Targets(values, np.empty(0) if weight is None else weight.copy(), width)
         counts = [-1 if each is None else len(each) for each in self.categories_ or ()]
         categorical = np.array(counts) >= 0 if counts else np.zeros(X.shape[1], np.bool_)
         self.n_outputs_, self.max_features_ = len(values), self._max_features(X.shape[1])
+        X = X if categorical.any() else drawn.compressed_if_quicker(X, self.max_features_)
         with running(self, X, allow_nan=True) as threads:
             columns = (
                 drawn.Drawn.of(X, self.max_features_)

@@ -34,10 +34,10 @@ class Columns(NamedTuple):
 
 
 def sort_columns(X: Any, categorical: np.ndarray, threads: int) -> Columns:
-    """For an array, or a CSC matrix without repeats. An infinite value is a FloatingPointError."""
+    """For an array, or a sparse X without repeats. An infinite value is a FloatingPointError."""
     n, d = X.shape
     dense = isinstance(X, np.ndarray)
-    defaults = _defaults(X, categorical) if dense else np.zeros(d)
+    X, defaults = (X, _defaults(X, categorical)) if dense else (X.tocsc(), np.zeros(d))
     columns = Columns(np.empty(X.size, np.uint64), np.empty((d, END + 1), np.int64), defaults)
     width = max(HANDOFF_WORK * d // max(X.size, 1), 1)
     if dense and width < BATCH_COLUMNS:

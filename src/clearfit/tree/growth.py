@@ -17,6 +17,7 @@ from clearfit.tree import drawn, splits
 from clearfit.tree.columns import ABOVE, BELOW, COLUMN, END, MISSING, POSITION, Columns, varies
 from clearfit.tree.criteria import NO_GAIN, TIE, Mean, Node, Tally, is_pure, open_node
 from clearfit.tree.drawn import Drawn
+from clearfit.tree.gathering import Rows
 from clearfit.tree.splits import Candidates
 
 # A waiting node. LINK is the place in `records.ravel()` that is to hold its split's number.
@@ -31,7 +32,7 @@ JOB_WORK = 1 << 21
 COLUMN_WORK = 16
 SCRATCH = {  # The fields of which each job needs its own.
     Tally: ("totals", "side", "terms", "groups", "keys", "order"),
-    Drawn: ("runs", "ranks", "band"),
+    Drawn: ("entries", "runs", "places", "listed", "ranks", "band", "stack"),
 }
 
 
@@ -136,7 +137,7 @@ def _grow(
         weight, scale = open_node(criterion, start, stop)
         node = Node(stop - start, weight, TIE * scale, limits.least_rows, limits.least_weight)
         least = splits.least_priority(table, key, limits.max_features)
-        columns = Candidates(grove.entries, table, key, least, grove.goes_right, scores)
+        columns = Candidates(source.entries, table, key, least, grove.goes_right, scores)
         split = splits.best_split(criterion, columns, node)
         if split.cut.gain == NO_GAIN or split.cut.gain + node.tie < limits.least_gain:
             continue
@@ -178,9 +179,9 @@ def _keep_varying(
 def _draw_varying(
     source: Drawn, grove: Grove, table: np.ndarray, start: int, stop: int, key: Whole
 ) -> tuple[np.ndarray, int]:
-    scratch = grove.spare_values[start:stop], grove.moved_to[start:stop]
-    count, tried = drawn.draw(source, drawn.Rows(start, grove.rows[start:stop], *scratch), key)
-    return source.runs[:count], tried * (stop - start) * drawn.SORT_WORK + len(source.band)
+    rows = Rows(start, grove.rows[start:stop], grove.spare_values[start:stop], source.places)
+    count, work = drawn.draw(source, rows, key)
+    return source.runs[:count], work
 
 
 # A node's table of the columns that vary in it, and the work that they make.
