@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -130,3 +131,22 @@ def test_each_of_several_classes_gets_its_own_optimum(seed, classes, log_C, is_w
             best = objective(alone, rows, is_own, 2)
             alone.coef_, alone.intercept_ = model.coef_[[k]], model.intercept_[[k]]
             assert objective(alone, rows, is_own, 2) == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_one_class_does_not_hide_behind_the_others():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(12, 3)), np.arange(12) % 4
+        X[0, 0], y[4::4] = 99_999_999, 1
+        model, alone = (LinearSVC(C=100).fit(X, labels) for labels in (y, y == 0))
+        best = objective(alone, X, y == 0, 2)
+        alone.coef_, alone.intercept_ = model.coef_[:1], model.intercept_[:1]
+        assert objective(alone, X, y == 0, 2) <= best * (1 + 1e-6) + 1e-14
+
+
+@pytest.mark.parametrize("kind", [list, pd.Index, lambda names: np.array(names, "T")])
+def test_labels_and_classes_in_other_containers(kind):
+    model = LinearSVC().fit([[0.0], [1.0]], kind(["a", "b"]))
+    model.classes_ = kind(["no", "yes"])
+    assert model.predict([[1.0], [0.0]]).tolist() == ["yes", "no"]

@@ -25,6 +25,8 @@ def check_labels(estimator: Any, y: Any, n_rows: int, *, may_be_few: bool = Fals
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     if isinstance(y, Parts):
         return _labels_in_parts(y)
+    if type(y) is np.ndarray and y.dtype.kind == "T":  # scikit-learn takes no `StringDType`.
+        y = y.astype(object)
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "fiubUO":
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:

@@ -162,7 +162,7 @@ def _sweep(
 
 @step
 def _log_density(gaussians: Gaussians, k: int, scratch: _Scratch) -> None:
-    """Two rows of a full W go together, which halves the loads of x − μ."""
+    """Two rows of W go together, to halve the loads. It must be zero above its diagonal."""
     means, whiteners, constants = gaussians
     d, squares = means.shape[1], zero_square()
     n_paired = d // 2 * 2 if whiteners.shape[1] >= PAIRED_COLUMNS else 0

@@ -23,9 +23,9 @@ MOST_WORK = 2 * curvature.CALL_WORK  # Of one class's Hessian.
 MOST_ITERATIONS = 14  # One step length serves all classes, so a hard one holds the others back.
 
 
-def suit(problem: Problem, settings: Settings) -> bool:
+def suits(problem: Problem, settings: Settings) -> bool:
     X = problem.X
-    if settings.max_iter < 2 * MOST_ITERATIONS:  # So low a limit is meant for the usual solver.
+    if settings.max_iter < MOST_ITERATIONS:  # So low a limit is meant for the usual solver.
         return False
     if not (settings.is_left_to_us and isinstance(problem.y, np.ndarray)) or by_dual.suits(
         problem, settings
@@ -36,18 +36,21 @@ def suit(problem: Problem, settings: Settings) -> bool:
 
 
 def fit(problem: Problem, settings: Settings, threads: int) -> Fit | None:
-    """y holds all classes. None, or a fit that has not converged, is left to the usual solver."""
+    """y holds all classes. None if the problem needs the usual solver's safeguards."""
     started, totals = time.perf_counter(), problem.weight_totals()
     blocks = MemoryBlocks(problem.X, problem.y, problem.weight, threads, len(totals))
-    about = totals.sum(), problem.l2, centre_for(blocks, settings), bool(settings.fit_intercept)
-    objective = _Contests(blocks, problem.loss, len(totals), *about)
+    centre, has_intercept = centre_for(blocks, settings), bool(settings.fit_intercept)
+    objective = _Contests(
+        blocks, problem.loss, len(totals), totals.sum(), problem.l2, centre, has_intercept
+    )
     if not (start := objective(np.zeros(objective.size))).is_finite():
         raise FloatingPointError
-    # To rounding, as the sum may hide the gap of a class whose loss is small.
     method = Method(Newton(objective.inverse_hessian), wolfe, ROUNDING_GAP)
     try:
         result = descend(objective, start, [method], MOST_ITERATIONS, started=started)
     except np.linalg.LinAlgError:
+        return None
+    if not (result.converged and objective.is_each_within(result.point, settings.tol)):
         return None
     return Fit(*objective.coefficients(result.x), result.status, result.history)
 
@@ -63,6 +66,12 @@ class _Contests(LinearObjective):
             return np.array([each(column) for each, column in pairs]).T.ravel()
 
         return solve
+
+    def is_each_within(self, point: Point, tol: float) -> bool:
+        """The sum may hide one class's gap. Its penalty bounds that, and its objective too."""
+        pull = self._ridge * point.x.reshape(self.shape)
+        squares = (point.gradient.reshape(self.shape) ** 2).sum(axis=0)
+        return bool((squares <= tol * (pull**2).sum(axis=0)).all())
 
     def _penalised(self, theta: np.ndarray) -> np.ndarray:
         return theta

@@ -34,9 +34,9 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
     coef, intercept = _parameters(model, X.shape[1])
     n_scores = len(coef)
     if wanted == BEST_CLASS:
-        if len(model.classes_) < max(n_scores, 2):
+        if len(classes := np.asarray(model.classes_)) < max(n_scores, 2):
             raise ValueError(f"classes_ is too short for coef_ of shape {coef.shape}.")
-        out = np.empty(X.shape[0], model.classes_.dtype)
+        out = np.empty(X.shape[0], classes.dtype)
     else:
         out = np.empty((X.shape[0], max(n_scores, 2) if wanted == PROBABILITIES else n_scores))
     parts: list[tuple[slice, Any]]
@@ -48,10 +48,11 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
 
     def fill(part: tuple[slice, Any]) -> bool:
         span, rows = part
-        found = np.empty((span.stop - span.start, 1), np.intp) if out.ndim == 1 else out[span]
-        is_finite = _predict(wanted, rows, origin, coef, intercept, new_tile(rows, n_scores), found)
-        if out.ndim == 1:
-            model.classes_.take(found[:, 0], out=out[span], mode="clip")  # Or it makes a copy.
+        about = wanted, rows, origin, coef, intercept, new_tile(rows, n_scores)
+        if wanted != BEST_CLASS:
+            return _predict(*about, out[span])
+        is_finite = _predict(*about, best := np.empty((span.stop - span.start, 1), np.intp))
+        classes.take(best[:, 0], out=out[span], mode="clip")  # Any other mode makes a copy.
         return is_finite
 
     if not all_succeed(fill, parts, model.n_jobs):

@@ -105,9 +105,7 @@ class LinearSVC(LinearClassifier):
         with reporting(self, X, y, sample_weight) as report:
             is_plain = report is None and warm is None and (factors == 1).all()
             result = self._together(X, labels) if is_plain else None
-            if result is None or not result.converged:
-                start = warm if result is None else (result.coef, result.intercept)
-                result = self._in_turn(X, labels, factors, report, start, describe)
+            result = result or self._in_turn(X, labels, factors, report, warm, describe)
             self.__dict__.update(describe(result.coef, result.intercept))
             iterative.store(self, result)
         return self
@@ -146,7 +144,7 @@ class LinearSVC(LinearClassifier):
             return None
         l2 = 1 / float(self.C)
         problem = Problem(X, labels.codes, labels.weight, SQUARED_HINGE, l2, totals=labels.totals)
-        if not contests.suit(problem, settings := iterative.settings_of(self, problem)):
+        if not contests.suits(problem, settings := iterative.settings_of(self, problem)):
             return None
         with running(self, X) as threads:
             return contests.fit(problem, settings, threads)

@@ -63,12 +63,12 @@ class Screen(NamedTuple):
         kept_share = 1 - (points.shape[1] + 8) * 2.0**-23
         screen = cls(points, typical_row(MemoryBlocks(points)), [], kept_share)
         for start in range(0, len(points), TILE_POINTS):
-            tile, _ = screen._extended(points[start : start + TILE_POINTS], -kept_share / 2, 0.0)
+            tile, _ = screen._extended(points[start : start + TILE_POINTS], is_query=False)
             screen.tiles.append(tile.T)
         return screen
 
     def search(self, metric: Metric, queries: np.ndarray, nearest: Nearest) -> None:
-        extended, norms = self._extended(queries, 0.0, 1.0)
+        extended, norms = self._extended(queries, is_query=True)
         search = _Search.of(self, metric, queries, norms, nearest)
         room = aligned(len(norms) * TILE_POINTS // 2).view(np.float32)
         for number, tile in enumerate(self.tiles):
@@ -77,12 +77,11 @@ class Screen(NamedTuple):
             _meet_tile(np.matmul(extended, tile, out=scores), number * TILE_POINTS, search)
         sort_all(nearest)
 
-    def _extended(
-        self, rows: np.ndarray, factor: float, constant: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Centred rows with one more column, factor·‖x‖² + constant; and ‖x‖²."""
+    def _extended(self, rows: np.ndarray, is_query: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Centred rows with one more column, which for a query is 1; and ‖x‖²."""
         extended, norms = np.empty((len(rows), rows.shape[1] + 1), np.float32), np.empty(len(rows))
-        _centre(rows, self.centre, factor, constant, extended, norms)
+        _centre(rows, self.centre, extended, norms)
+        extended[:, -1] = 1.0 if is_query else _offsets(norms, self.kept_share)
         return extended, norms
 
 
@@ -100,8 +99,7 @@ class SparseScreen(NamedTuple):
         )  # A tile's index has d entries.
         parts = (points[at : at + size] for at in range(0, n, size)) if n > size else [points]
         kept_share = 1 - (d + 8) * 2.0**-52
-        offsets = np.where(norms < FAR, -kept_share / 2 * norms, np.inf)
-        return cls(points, list(map(by_column, parts)), offsets, kept_share)
+        return cls(points, list(map(by_column, parts)), _offsets(norms, kept_share), kept_share)
 
     def search(self, metric: Metric, queries: Any, nearest: Nearest) -> None:
         search, start = _Search.of(self, metric, queries, _squared_norms(queries), nearest), 0
@@ -113,27 +111,24 @@ class SparseScreen(NamedTuple):
         sort_all(nearest)
 
 
+def _offsets(norms: np.ndarray, kept_share: float) -> np.ndarray:
+    """The points' own part of their scores."""
+    return np.where(norms < FAR, -kept_share / 2 * norms, np.inf)
+
+
 def _squared_norms(rows: Any) -> np.ndarray:
     row_of = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
     return np.bincount(row_of, rows.data[: len(row_of)] ** 2, rows.shape[0]).astype(np.float64)
 
 
 @kernel
-def _centre(
-    rows: np.ndarray,
-    centre: np.ndarray,
-    factor: float,
-    constant: float,
-    extended: np.ndarray,
-    norms: np.ndarray,
-) -> None:
-    """A far query gets only its constant, and a far point an infinite score."""
+def _centre(rows: np.ndarray, centre: np.ndarray, extended: np.ndarray, norms: np.ndarray) -> None:
+    """A far row becomes zero."""
     for i in range(len(rows)):
         norms[i] = squared_distance(centre, rows[i])
         is_near = norms[i] < FAR
         for j in range(len(centre)):
             extended[i, j] = rows[i, j] - centre[j] if is_near else 0.0
-        extended[i, len(centre)] = factor * norms[i] + constant if is_near else constant or np.inf
 
 
 @kernel

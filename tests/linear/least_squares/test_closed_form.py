@@ -185,3 +185,15 @@ def test_ill_conditioned_sparse_rows_are_not_made_dense(monkeypatch):
     model = Ridge().fit(sparse.csr_array(X), y)
     assert model.solver_ == "newton-cg"
     assert_allclose(theta(model), theta(Ridge().fit(X, y)), 1e-5)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(70, 5), (5, 70)])
+@pytest.mark.parametrize("size", [1e-160, 1e-200])
+def test_columns_whose_squares_vanish_are_refused(storage, shape, size):
+    X = np.random.default_rng(0).normal(size=shape)
+    y = X.sum(axis=1)
+    with pytest.raises(ValueError, match="squares vanish"):
+        LinearRegression().fit(storage(X * size), y)
+    # A penalty outweighs them, so the mean is right.
+    np.testing.assert_allclose(Ridge().fit(storage(X * size), y).predict(X * size), y.mean())

@@ -7,6 +7,7 @@ centred columns. One pass makes those sums. More passes follow only if they are 
 import numpy as np
 from scipy import linalg
 
+from clearfit._estimator.inputs import LEAST_SQUARE, refuse_vanishing_column
 from clearfit.linear.least_squares.factors import RANK_TOLERANCE, Factor, factorise, graded_qr
 from clearfit.linear.least_squares.moments import (
     Design,
@@ -29,6 +30,9 @@ def solve(
 ) -> Solution:
     """The solution for some of the targets. It is the shortest one if there are many."""
     normal = normal_equations(moments, design.fit_intercept)
+    has_values = normal.cross.any(axis=1) | (moments.gram[-1, :-1] != 0)
+    if ((normal.sizes + alpha < LEAST_SQUARE) & has_values).any():
+        refuse_vanishing_column()
     factor = factorise(design, normal, alpha)
     cross, y_mean = normal.cross[:, targets], normal.y_mean[targets]
     w, x_mean = factor.solve(cross), design.centre + normal.x_mean

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from clearfit._estimator.inputs import LEAST_SQUARE, refuse_vanishing_column
 from clearfit._runtime.long_calls import interruptible
 from clearfit.linear.least_squares import factors
 from clearfit.linear.least_squares.centred_rows import CentredRows
@@ -30,7 +31,7 @@ def solve(A: CentredRows, y: np.ndarray, alpha: float, with_singular: bool) -> S
     z = A.centred(y)
     scale = factors.column_scale(A.sizes + alpha)[:, None]
     R, condition = factors.cholesky(_stiffened(A, alpha, scale))
-    if condition <= factors.CHOLESKY_CONDITION:
+    if condition <= factors.CHOLESKY_CONDITION and A.sizes.max() + alpha >= LEAST_SQUARE:
         solves = 2 if condition <= WELL_CONDITIONED else 3
         (w, fitted), rank = _by_cholesky(A, z, alpha, R, scale, solves), len(z) - A.fit_intercept
         eigenvalues = interruptible(np.linalg.eigvalsh, len(z) ** 3)
@@ -73,7 +74,10 @@ def _by_qr(A: np.ndarray, z: np.ndarray, alpha: float) -> tuple[np.ndarray, int]
 
     Ridge is then the shortest (w, u) with Bw + √α·u = c.
     """
-    scale = factors.column_scale(np.einsum("ij,ij->j", A, A))
+    squares = np.einsum("ij,ij->j", A, A)
+    if A[:, squares + alpha < LEAST_SQUARE].any():
+        refuse_vanishing_column()
+    scale = factors.column_scale(squares)
     A /= scale
     Q, U, columns = factors.pivoted_qr(A, "economic")
     rank, w = factors.numerical_rank(U), np.zeros((len(scale), z.shape[1]))
