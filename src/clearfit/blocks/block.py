@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from clearfit._runtime.jit import frozen, kernel
+from clearfit._runtime.jit import frozen
 
 Sums = tuple[Any, ...]  # Numbers and arrays, which merge by addition.
 State = TypeVar("State")
@@ -51,21 +51,6 @@ Rows = np.ndarray | Csr
 def whole(X: Any) -> Rows:
     """A C-ordered array or a CSR matrix, as kernels take it."""
     return frozen(X) if isinstance(X, np.ndarray) else Csr.from_scipy(X)
-
-
-def filled(X: Rows) -> np.ndarray:
-    """Sparse rows as a read-only array."""
-    if isinstance(X, np.ndarray):
-        return X
-    _add_entries(X, rows := np.zeros(X.shape))
-    return frozen(rows)
-
-
-@kernel
-def _add_entries(X: Csr, rows: np.ndarray) -> None:
-    for i in range(len(rows)):
-        for p in range(X.starts[i], X.starts[i + 1]):
-            rows[i, X.columns[p]] += X.values[p]
 
 
 @dataclass(slots=True)

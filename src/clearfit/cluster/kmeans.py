@@ -29,18 +29,16 @@ from clearfit._estimator.inputs import canonical, check_weights, check_X, refuse
 from clearfit._estimator.scattered import in_parts, is_on_dask, lazy, refuse_in_parts
 from clearfit._runtime.pool import all_succeed
 from clearfit.blocks import Blocks, Rows, ScatteredRows, blocks_of
-from clearfit.blocks.block import filled
 from clearfit.blocks.centring import shifted, typical_row
 from clearfit.blocks.memory import split
 from clearfit.blocks.parts import total_of
-from clearfit.cluster import seeding
+from clearfit.cluster import nearest, seeding
 from clearfit.cluster.lloyd import Run, labels_and_inertia, lloyd
 from clearfit.cluster.nearest import FIRST, LABEL, measure
 from clearfit.optim import History
 
 RANDOM_STARTS = 10
 FIRST_ROWS = 32
-FILLED_COLUMNS = 32  # Sparse rows this short are quicker as dense ones.
 
 _RULES = {
     "n_clusters": rules.AT_LEAST_ONE,
@@ -234,7 +232,7 @@ class KMeans(
         if not hasattr(self, "cluster_centers_"):
             check_is_fitted(self)
         X = check_X(self, X, fitting=False)
-        is_short = X.shape[1] <= FILLED_COLUMNS
+        is_short = X.shape[1] <= nearest.SHORT_COLUMNS
         rows, origin = (X, 0.0) if is_short else _near_origin(X)
         centres = np.asarray(self.cluster_centers_, float)
         if centres.ndim != 2 or centres.shape[1] != X.shape[1] or not len(centres):
@@ -247,7 +245,7 @@ class KMeans(
 
         def fill(part: tuple[slice, Rows]) -> bool:
             span, block = part
-            found = measure(filled(block) if is_short else block, centres, to_all=what is None)
+            found = measure(block, centres, to_all=what is None)
             out[span] = found if what is None else found[what]
             return bool(np.isfinite(found[:, 0] if what is None else found[FIRST]).all())
 
@@ -267,7 +265,7 @@ def _near_origin(X: Any) -> tuple[Any, np.ndarray]:
     if isinstance(X, ScatteredRows):
         origin = np.nan_to_num(typical_row(blocks_of(X)), posinf=0, neginf=0)
         return replace(X, parts=X.parts.map(_from_origin, origin)), origin
-    if X.shape[1] <= FILLED_COLUMNS:
+    if X.shape[1] <= nearest.SHORT_COLUMNS:
         return X.toarray(), np.zeros(X.shape[1])
     X, rows = canonical(X), min(X.shape[0], FIRST_ROWS)
     if 2 * np.bincount(X.indices[: X.indptr[rows]]).max(initial=0) < rows:  # No column is full.

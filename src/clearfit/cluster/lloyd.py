@@ -1,7 +1,7 @@
 """Lloyd's iteration: give each row to its nearest centre, then move each centre to its rows' mean.
 
 Neither step can raise the inertia, Σ weight·‖x − centre‖². Blocks keep their rows' labels and sums,
-so a pass costs only the rows that might have changed (see `nearest`).
+so a pass costs only the rows that might have changed (see `assignment`).
 """
 
 import math
@@ -16,7 +16,8 @@ from clearfit._runtime.jit import kernel
 from clearfit._runtime.simd import LANES, load_first, splat, store_first, total
 from clearfit.blocks import Block, Blocks
 from clearfit.cluster import nearest
-from clearfit.cluster.nearest import FIRST, LABEL, Assignment
+from clearfit.cluster.assignment import Assignment, reassign
+from clearfit.cluster.nearest import FIRST, LABEL
 
 ROUNDING = 2e-15  # Of its size: how far the mean of equal rows may lie from them.
 
@@ -147,7 +148,7 @@ def _assign(
     arranged, scratch, rows = nearest.prepared(block.X, centres, scale)
     about, moved = (arranged, drift, anchors, scratch, state), 0
     for at in range(0, n_rows, rows):
-        moved += nearest.reassign(block.X, block.weight, at, min(at + rows, n_rows), *about)
+        moved += reassign(block.X, block.weight, at, min(at + rows, n_rows), *about)
     return state.sums.copy(), moved
 
 

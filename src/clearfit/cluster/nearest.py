@@ -1,12 +1,8 @@
-"""Distances from rows to centres, and the kernel that keeps each row with its nearest.
+"""Distances from rows to centres, and which two are nearest.
 
-Dense rows are compared by direct differences, so a far origin costs no digits. Sparse rows use
+Dense rows are compared by direct differences, so a far origin costs no digits. Long sparse rows use
 ‖x‖² − 2x·c + ‖c‖² unless that cancels.
 Dense columns may first be multiplied by a scale; centres are in those units.
-
-Most rows keep their centre from one iteration to the next. If a row's second centre is a margin
-farther than its first, it cannot change until centres have moved that much. So each row holds a
-lease: the margin, plus its centre's drift when it was last checked.
 """
 
 import math
@@ -14,16 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clearfit._gaussians.groups import add_row, count_row
 from clearfit._runtime.jit import by_storage, kernel, step
 from clearfit._runtime.simd import (
     LANES,
     aligned,
+    lane_bits,
     load,
     load_first,
     load_run,
+    load_square,
+    lowest_bit,
     padded,
     prefetch_line,
+    row_totals,
     splat,
     sqrt,
     store,
@@ -38,7 +37,8 @@ from clearfit.linear.sparse import row_scores
 
 LABEL, FIRST, SECOND = range(3)  # Of a row's nearest centre; its squared distance; the next one's.
 LEASE = 3
-SLAB = 32  # So many columns of a run stay in the first-level cache for all centres.
+SHORT_COLUMNS = 48  # A run of such rows, dense or sparse, stays in the first-level cache,
+SLAB = 256  # and so do this many columns of eight longer rows.
 CALL_PRODUCTS = 1 << 29  # Some tens of milliseconds, so that Ctrl-C is answered.
 SPARSE_ROW_PRODUCTS = 500  # A guess, which only sizes those calls.
 CANCELLED = 1e-7  # A sparse distance below this share of ‖x‖² has lost too many digits.
@@ -46,9 +46,10 @@ SAFE_MARGIN = 1 - 1e-9  # Of the second distance, against rounding.
 
 
 class Centres(NamedTuple):
-    """As a kernel reads them: (K, d) with a scale, or for sparse rows (d·K) with ‖c‖²."""
+    """As a kernel reads them: (K, d) with a scale, or for long sparse rows (d, K) with ‖c‖²."""
 
     values: np.ndarray
+    flat: np.ndarray  # The same values.
     extra: np.ndarray
 
 
@@ -64,19 +65,21 @@ def prepared(
     X: Rows, centres: np.ndarray, scale: np.ndarray | None
 ) -> tuple[Centres, Scratch, int]:
     """The kernels' arguments, and how many rows one call should take."""
-    if isinstance(X, np.ndarray):
-        count, d = centres.shape
-        values = np.array(centres, float, order="C")
-        arranged, products = Centres(values, np.ones(d) if scale is None else scale), d
+    (count, d), is_dense = centres.shape, isinstance(X, np.ndarray)
+    is_short = d <= SHORT_COLUMNS
+    if is_dense or is_short:
+        values, extra = np.array(centres, float, order="C"), np.ones(d) if scale is None else scale
     else:
-        count, d = len(centres), 0
-        values = np.array(centres.T, float).ravel()
-        arranged, products = Centres(values, (centres * centres).sum(axis=1)), SPARSE_ROW_PRODUCTS
-    memory = aligned(padded(d) + count + LEASE + 1, RUN)
-    columns, tile, found = memory[: padded(d)], memory[padded(d) : -LEASE - 1], memory[-LEASE - 1 :]
-    scratch = Scratch(
-        np.zeros(2 * RUN + 1, np.int64), aligned(RUN, padded(d)), columns, tile[None], found
+        values, extra = np.array(centres.T, float, order="C"), (centres * centres).sum(axis=1)
+    arranged, products = (
+        Centres(values, values.ravel(), extra),
+        d if is_dense else SPARSE_ROW_PRODUCTS,
     )
+    turned = padded(d) * is_short
+    memory = aligned(turned + count + LEASE + 1, RUN)
+    tile, found = memory[None, turned : -LEASE - 1], memory[-LEASE - 1 :]
+    copies = aligned(RUN if is_short else LANES, padded(d) * is_dense)
+    scratch = Scratch(np.zeros(2 * RUN + 1, np.int64), copies, memory[:turned], tile, found)
     return arranged, scratch, RUN * math.ceil(CALL_PRODUCTS / RUN / (count * (products + 8)))
 
 
@@ -94,81 +97,121 @@ def measure(
 
 @step
 def _dense_distances(X: np.ndarray, count: Any, centres: Centres, scratch: Scratch) -> None:
-    d = X.shape[1]
-    for i in range(count):
-        for j in range(0, d, LANES):
-            x = load_first(X, (scratch.rows[i], j), d - j) * load_first(centres.extra, j, d - j)
-            store(scratch.copies, (i, j), x)
-    transpose_rows(scratch.copies, 0, count, scratch.columns)
-    for first in range(0, d, SLAB):
-        for k in range(len(centres.values)):
-            for soon in range(RUN + k, 2 * RUN, len(centres.values)):
-                for j in range(first, min(first + SLAB, d) + LANES - 1, LANES):
-                    prefetch_line(X, (scratch.rows[soon], j))
-            squares = load_run(scratch.tile, (SCORE, k, 0)) if first else zero_square()
-            for j in range(np.uint64(first), np.uint64(min(first + SLAB, d))):
-                apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
-                squares += apart * apart
-            store_run(scratch.tile, (SCORE, k, 0), squares)
+    """Short rows are turned, so that a vector holds one column. Long ones are left as they are."""
+    if len(scratch.columns):
+        for i in range(count):
+            copy_row(X, scratch.rows[i], centres, 0, X.shape[1], scratch.copies, i)
+        transpose_rows(scratch.copies, 0, count, scratch.columns)
+        for soon in range(RUN, 2 * RUN):
+            for j in range(0, X.shape[1] + LANES - 1, LANES):
+                prefetch_line(X, (scratch.rows[soon], j))
+        _turned_distances(centres, scratch)
+        return
+    for i in range(0, count, LANES):
+        for first in range(0, X.shape[1], SLAB):
+            end = min(first + SLAB, X.shape[1])
+            for r in range(LANES):
+                row = scratch.rows[min(i + r, count - 1)]
+                copy_row(X, row, centres, first, end, scratch.copies, r)
+            _add_slab(X, centres, first, end, scratch, i)
+
+
+@step
+def copy_row(
+    X: np.ndarray, row: int, centres: Centres, first: int, end: int, copies: np.ndarray, at: int
+) -> None:
+    for j in range(first, end, LANES):
+        x = load_first(X, (row, j), end - j) * load_first(centres.extra, j, end - j)
+        store(copies, (at, j), x)
+
+
+@step
+def _turned_distances(centres: Centres, scratch: Scratch) -> None:
+    for k in range(len(centres.values)):
+        squares = zero_square()
+        for j in range(centres.values.shape[1]):
+            apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
+            squares += apart * apart
+        store_run(scratch.tile, (SCORE, k, 0), squares)
+
+
+@step
+def _add_slab(
+    X: np.ndarray, centres: Centres, first: int, end: int, scratch: Scratch, i: int
+) -> None:
+    """For the eight rows from i on, two centres at a time. The next rows are fetched meanwhile."""
+    for k in range(0, len(centres.values), 2):
+        other, soon = min(k + 1, len(centres.values) - 1), scratch.rows[i + LANES + k // 2 % LANES]
+        squares, other_squares = zero_square(), zero_square()
+        for j in range(first, end, LANES):
+            prefetch_line(X, (soon, j))
+            rows = load_square(scratch.copies, (0, j), LANES, LANES)
+            apart = rows - load_first(centres.values, (k, j), end - j)
+            squares += apart * apart
+            apart = rows - load_first(centres.values, (other, j), end - j)
+            other_squares += apart * apart
+        totals, other_totals = row_totals(squares), row_totals(other_squares)
+        if first:
+            totals += load(scratch.tile, (SCORE, k, i))
+            other_totals += load(scratch.tile, (SCORE, other, i))
+        store(scratch.tile, (SCORE, other, i), other_totals)
+        store(scratch.tile, (SCORE, k, i), totals)
 
 
 @step
 def _sparse_distances(X: Csr, count: int, centres: Centres, scratch: Scratch) -> None:
+    if len(scratch.columns):
+        for j in range(X.shape[1]):
+            store_run(scratch.columns, (j, 0), zero_square())
+        for i in range(count):
+            row = scratch.rows[i]
+            for p in range(X.starts[row], X.starts[row + 1]):
+                scratch.columns[X.columns[p], i] += X.values[p]
+        _turned_distances(centres, scratch)
+        return
     for i in range(count):
         row, length = scratch.rows[i], 0.0
         for p in range(X.starts[row], X.starts[row + 1]):
             length += np.float64(X.values[p]) * X.values[p]
-        row_scores(X, row, centres.values, scratch.tile, i)
-        for k in range(len(centres.extra)):
-            square = length - 2 * scratch.tile[SCORE, k, i] + centres.extra[k]
-            if square < CANCELLED * length:
-                square = _direct_distance(X, row, centres.values, k, len(centres.extra))
-            scratch.tile[SCORE, k, i] = square
+        scratch.found[FIRST, i] = length
+        row_scores(X, row, centres.flat, scratch.tile, i)
+    _from_products(X, count, centres, scratch)
 
 
 @step
-def _direct_distance(X: Csr, row: int, centres: np.ndarray, k: int, count: int) -> float:
+def _from_products(X: Csr, count: int, centres: Centres, scratch: Scratch) -> None:
+    """The tile holds x·c, and FIRST holds ‖x‖²."""
+    for k in range(len(centres.extra)):
+        for i in range(0, count, LANES):
+            lengths = load_first(scratch.found, (FIRST, i), count - i)
+            products = load_first(scratch.tile, (SCORE, k, i), count - i)
+            squares = lengths - 2.0 * products + centres.extra[k]
+            store(scratch.tile, (SCORE, k, i), squares)
+            cancelled = lane_bits(squares < CANCELLED * lengths)
+            while cancelled:
+                at, cancelled = i + lowest_bit(cancelled), cancelled & (cancelled - 1)
+                scratch.tile[SCORE, k, at] = _direct_distance(
+                    X, scratch.rows[at], centres.values, k
+                )
+
+
+@step
+def _direct_distance(X: Csr, row: int, centres: np.ndarray, k: int) -> float:
     """The row's columns must be in order."""
     square, p, end = 0.0, np.int64(X.starts[row]), np.int64(X.starts[row + 1])
     for j in range(X.shape[1]):
-        apart = centres[j * count + k]
+        apart = centres[j, k]
         if p < end and X.columns[p] == j:
             apart, p = apart - X.values[p], p + 1
         square += apart * apart
     return square
 
 
-@step
-def _add_dense_row(
-    X: np.ndarray,
-    scratch: Scratch,
-    i: int,
-    weight: float,
-    anchors: np.ndarray,
-    k: int,
-    sums: np.ndarray,
-) -> None:
-    add_row(scratch.copies, i, weight, anchors, k, sums)
+distances = by_storage(_dense_distances, Csr=_sparse_distances)
 
 
 @step
-def _add_sparse_row(
-    X: Csr, scratch: Scratch, i: int, weight: float, anchors: np.ndarray, k: int, sums: np.ndarray
-) -> None:
-    """Its anchors are zero."""
-    row = scratch.rows[i]
-    for p in range(X.starts[row], X.starts[row + 1]):
-        sums[k, 0, X.columns[p]] += weight * X.values[p]
-        sums[k, 1, X.columns[p]] += weight * X.values[p] * X.values[p]
-    count_row(weight, k, sums)
-
-
-_distances = by_storage(_dense_distances, Csr=_sparse_distances)
-_add_row = by_storage(_add_dense_row, Csr=_add_sparse_row)
-
-
-@step
-def _two_nearest(count: Any, scratch: Scratch) -> None:
+def two_nearest(count: Any, scratch: Scratch) -> None:
     """A tie goes to the first centre. A NaN among the distances stays in FIRST."""
     tile, found = scratch.tile, scratch.found
     for i in range(0, count, LANES):
@@ -192,59 +235,11 @@ def _measure(
         count = RUN if start + RUN < end else end - start
         for i in range(2 * RUN):
             scratch.rows[i] = start + i
-        _distances(X, count, centres, scratch)
+        distances(X, count, centres, scratch)
         if to_all:
             write_rows(scratch.tile, start, start + count, out)
             continue
-        _two_nearest(count, scratch)
+        two_nearest(count, scratch)
         for what in range(len(out)):
             for i in range(0, count, LANES):
                 store_first(out, (what, start + i), load(scratch.found, (what, i)), count - i)
-
-
-class Assignment(NamedTuple):
-    """A block's state between iterations. A label of K means that the row has none yet."""
-
-    labels: np.ndarray
-    leases: np.ndarray
-    sums: np.ndarray
-
-
-@kernel
-def reassign(
-    X: Any,
-    weight: np.ndarray,
-    row: int,
-    end: int,
-    centres: Centres,
-    drift: np.ndarray,
-    anchors: np.ndarray,
-    scratch: Scratch,
-    state: Assignment,
-) -> int:
-    """Check the rows whose lease has run out, move them in the sums, and count those moved."""
-    labels, leases, sums = state
-    moved, due = 0, np.uint64(0)
-    while row < end or due > 0:
-        while row < end and due < 2 * RUN:
-            scratch.rows[due] = row
-            due += np.uint64(not leases[np.uint64(row)] > drift[labels[np.uint64(row)]])
-            row += 1
-        count = np.int64(due) if due < RUN else RUN
-        if count == 0:
-            break
-        _distances(X, count, centres, scratch)
-        _two_nearest(count, scratch)
-        for i in range(count):
-            at, label = np.uint64(scratch.rows[i]), np.uint32(scratch.found[LABEL, i])
-            leases[at] = scratch.found[LEASE, i] + drift[label]
-            if label != labels[at]:
-                w = weight[at] if len(weight) else 1.0
-                if labels[at] < len(sums):
-                    _add_row(X, scratch, i, -w, anchors, labels[at], sums)
-                _add_row(X, scratch, i, w, anchors, label, sums)
-                labels[at] = label
-                moved += w > 0
-            scratch.rows[i] = scratch.rows[RUN + i]
-        due -= np.uint64(count)
-    return moved
