@@ -23,6 +23,8 @@ from clearfit.svm.kernels import LINEAR, Kernel
 MOST_ROWS = 3000  # The Gram matrix takes 72 MB, twice.
 ROWS_PER_COLUMN, FEW_FOR_HINGE = 2, 600  # The plain hinge is slow in the primal at any width.
 MOST_STEPS_PER_ROW = 200
+RIDGED_PATIENCE = 16  # With a ridge, steps by pairs do not stall as they may without.
+WELL_RIDGED = 2.0  # Up to this mean C·‖x‖², a few sparse passes cost less than the Gram matrix.
 UNBOUNDED = 1e100
 
 
@@ -31,7 +33,11 @@ def suits(problem: Problem, settings: Settings) -> bool:
     is_svm = problem.loss in (HINGE, SQUARED_HINGE) and problem.l2 and not problem.l1
     most = min(max(ROWS_PER_COLUMN * d, FEW_FOR_HINGE * (problem.loss is HINGE)), MOST_ROWS)
     is_small = n <= most and isinstance(problem.y, np.ndarray)
-    return bool(is_svm and is_small and settings.is_left_to_us and settings.fit_intercept)
+    if not (is_svm and is_small and settings.is_left_to_us and settings.fit_intercept):
+        return False
+    if problem.loss is HINGE or not sparse.issparse(problem.X) or n <= FEW_FOR_HINGE:
+        return True
+    return np.vdot(problem.X.data, problem.X.data) / n > WELL_RIDGED * problem.l2
 
 
 def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.ndarray, float]:
@@ -46,14 +52,14 @@ def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.
     is_hinge = problem.loss is HINGE
     ridge = np.zeros(len(C)) if is_hinge else 1 / (2 * C)
     gram = _Ridged(products, ridge)
-    violation = tol / 100  # The hinge's gap is of about this size.
+    # The hinge's gap is of about the violation's size, and the squared hinge's of its square.
+    violation = (tol if is_hinge else tol**0.5) / 100
     limits = dual.Settings(
         violation, MOST_STEPS_PER_ROW * len(C), MOST_ROWS, False, objective.blocks.threads
     )
     bounds = y * (C if is_hinge else UNBOUNDED)
-    beta, intercept, *_ = dual.solve(
-        dual.Run(gram, limits, lambda _: False), np.arange(len(C)), bounds
-    )
+    run = dual.Run(gram, limits, lambda _: False, patience=1 if is_hinge else RIDGED_PATIENCE)
+    beta, intercept, *_ = dual.solve(run, np.arange(len(C)), bounds)
     w = beta @ X
     bound = beta @ y - (w @ w + ridge @ beta**2) / 2
     return np.append(w, intercept), bound * problem.l2 / objective.total_weight

@@ -13,6 +13,7 @@ import operator
 import numpy as np
 from scipy.linalg import blas
 
+from clearfit._runtime.jit import kernel
 from clearfit._runtime.pool import map_reduce
 from clearfit.blocks.memory import ROW_WORK, SPARSE_ENTRY_WORK
 from clearfit.linear.objective import LinearObjective
@@ -77,9 +78,9 @@ def by_class_inverse(objective: LinearObjective, point: Point) -> Operator:
     def solve(v: np.ndarray) -> np.ndarray:
         scaled = v.reshape(objective.shape) * scale
         size = abs(scaled).max() or 1.0
-        columns = zip(factors, (scaled / size).T, strict=True)
+        columns = zip(factors, (scaled / size).T.astype(np.float32, order="C"), strict=True)
         steps = [blas.strsv(R, blas.strsv(R, column, trans=1)) for R, column in columns]
-        return (np.column_stack(steps) * scale * size).ravel()
+        return (np.array(steps).T * scale * size).ravel()
 
     return solve
 
@@ -107,12 +108,23 @@ def centred_scaling(means: np.ndarray, scale: np.ndarray) -> Operator:
     """
 
     def solve(v: np.ndarray) -> np.ndarray:
-        v = v.reshape(len(scale), -1)
-        step = (v - means * v[-1]) * scale
-        step[-1] -= (means * step).sum(axis=0)
-        return step.ravel()
+        step = v.copy()
+        _scale_about_means(means, scale, step.reshape(len(scale), -1))
+        return step
 
+    means, scale = np.ascontiguousarray(means), np.ascontiguousarray(scale)
     return solve
+
+
+@kernel
+def _scale_about_means(means: np.ndarray, scale: np.ndarray, v: np.ndarray) -> None:
+    """One column of means and scales may serve all scores."""
+    for k in range(np.uint64(v.shape[1])):
+        own, intercept, pull = min(k, np.uint64(means.shape[1] - 1)), v[-1, k], 0.0
+        for j in range(np.uint64(len(v))):
+            v[j, k] = (v[j, k] - means[j, own] * intercept) * scale[j, own]
+            pull += means[j, own] * v[j, k]
+        v[-1, k] -= pull
 
 
 def pass_work(objective: LinearObjective) -> float:

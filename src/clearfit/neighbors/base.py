@@ -18,7 +18,7 @@ from clearfit.neighbors.index import Space, require_finite_rows
 from clearfit.neighbors.kd_tree import KdTree
 from clearfit.neighbors.training import Prepared, TrainingRows
 
-# Narrow rows are copied and indexed by `fit`. Wide ones wait for a query, as that is costly.
+# Narrow rows are copied by `fit`, and indexed if dense. Others wait for a query, as that is costly.
 INDEXED_COLUMNS = 15
 TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task,
 TASK_WORK = 1 << 23  # though fewer will do if they meet this many values.
@@ -138,7 +138,7 @@ class KNeighbors(MultiOutputMixin, BaseEstimator):
         )
         with running(self, X) as threads:
             require_finite_rows(X, threads)
-            if is_narrow:
+            if is_narrow and isinstance(X, np.ndarray):
                 self._training.prepared(threads)
         is_general = self.metric == "minkowski"
         self.effective_metric_ = _NAMES.get(p, "minkowski") if is_general else self.metric

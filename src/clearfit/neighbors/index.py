@@ -147,7 +147,7 @@ def _searcher(points: Any, space: Space, metric: Metric, threads: int) -> Search
         space.algorithm == "auto" and d <= TREE_COLUMNS
     ):
         return kd_tree.build(points, space.leaf_size, threads)
-    if space.algorithm == "auto" and n > FEW_POINTS and _is_concentrated(points):
+    if space.algorithm == "auto" and n > max(FEW_POINTS, d) and _is_concentrated(points):
         tree = kd_tree.build(points.copy(), space.leaf_size, threads)
         if _prunes(
             tree, metric, points[:TRIAL_QUERIES], SCREEN_SHARE if is_screened else SCAN_SHARE

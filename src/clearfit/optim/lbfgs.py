@@ -10,6 +10,7 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from clearfit.optim.preconditioner import Preconditioner
 from clearfit.optim.problem import Point, Proposal, secant_scale
@@ -53,13 +54,13 @@ class LBFGS:
             self._pairs.append(_Pair(s, y, sy))
 
     def _inverse_hessian_times(self, gradient: np.ndarray, gamma: float) -> np.ndarray:
-        q, alphas = gradient, []
+        q, alphas = gradient.copy(), []
         for s, y, sy in reversed(self._pairs):
             alphas.append(s.dot(q) / sy)
-            q = q - alphas[-1] * y
+            q = daxpy(y, q, a=-alphas[-1])  # q − αy, in place.
         r = gamma * self._preconditioner.solve(q)
         for (s, y, sy), alpha in zip(self._pairs, reversed(alphas), strict=True):
-            r += (alpha - y.dot(r) / sy) * s
+            r = daxpy(s, r, a=alpha - y.dot(r) / sy)
         return r
 
     def _gamma(self) -> float:
