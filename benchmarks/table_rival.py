@@ -12,7 +12,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-CLUSTERS = 4
+SEARCHED_ROWS, MOST_CLUSTERS, PATIENCE = 5000, 12, 3  # As in `clearfit cluster`.
 
 
 def preparation(X, dense=False):
@@ -98,14 +98,20 @@ def compare(X, folder):
 
 
 def cluster(X, folder):
-    """A mixture of the numbers, with the shape that BIC prefers."""
+    """A mixture of the numbers, whose size and shape BIC chooses on a sample."""
     from sklearn.mixture import GaussianMixture
 
     X = X.drop(columns="y").select_dtypes("number")
     X = preparation(X).fit_transform(X)[:, : X.shape[1]]
-    shapes = ("full", "tied", "diag")
-    models = (GaussianMixture(CLUSTERS, covariance_type=each, random_state=0) for each in shapes)
-    best = min((model.fit(X) for model in models), key=lambda model: model.bic(X))
+    sample, tried = X[:: len(X) // SEARCHED_ROWS + 1], []
+    for k in range(1, MOST_CLUSTERS + 1):
+        for shape in "full", "tied", "diag":
+            model = GaussianMixture(k, covariance_type=shape, random_state=0).fit(sample)
+            tried.append((model.bic(sample), model))
+        _, best = min(tried, key=lambda pair: pair[0])
+        if k - best.n_components >= PATIENCE:
+            break
+    best.set_params(warm_start=True).fit(X)
     pd.DataFrame({"cluster": best.predict(X)}).to_csv(folder / "clusters.csv", index=False)
 
 

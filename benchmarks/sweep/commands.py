@@ -11,7 +11,6 @@ import numpy as np
 
 from benchmarks.sweep.cases import log_uniform
 from benchmarks.table import OURS, RIVAL, Shape, write_table
-from benchmarks.table_rival import CLUSTERS
 
 MOST_ROWS, MOST_NUMBERS, MOST_CELLS = 500_000, 100, 3e6
 MOST_COMPARED_ROWS = 20_000  # The rival's neighbours take minutes on more.
@@ -41,7 +40,7 @@ def timings(shape, folder):
     """Each command's name, and the seconds of ours, of ours with its report, and of the rival."""
     write_table(data := folder / "table.csv", shape)
     models = f"{'logistic' if shape.classes else 'linear'},tree,knn"
-    reporting = {"fit": [], "cluster": ["--k", CLUSTERS, "--drop", "y"]}
+    reporting = {"fit": [], "cluster": ["--drop", "y"]}
     if shape.rows <= MOST_COMPARED_ROWS:
         reporting["compare"] = ["--models", models]
     for name, flags in reporting.items():

@@ -214,9 +214,20 @@ def test_a_console_without_unicode(clearfit):
     assert rb"\u5e74" in run.stdout
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "clearfit", "fit", "--help"]
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "clearfit", *arguments]
     run = subprocess.run(command, capture_output=True, check=True)
-    imported = {line.split(b"|")[-1].strip() for line in run.stderr.splitlines()}
+    return {line.split(b"|")[-1].strip() for line in run.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["fit", "cluster"])
+def test_only_a_report_imports_matplotlib(tmp_path, command):
+    imported = imported_by(command, "sample:iris", "--no-report", "--out", tmp_path)
+    assert b"polars" in imported
+    assert b"matplotlib" not in imported
+
+
+def test_help_imports_nothing_heavy():
+    imported = imported_by("fit", "--help")
     assert b"typer" in imported
     assert not imported & {b"numba", b"sklearn", b"polars", b"matplotlib", b"numpy"}

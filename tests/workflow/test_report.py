@@ -23,7 +23,8 @@ from clearfit.report.outline import plain_text
 from clearfit.report.rendering import render, write_files
 from clearfit.tables import ReadOptions, from_frame
 from clearfit.workflow import FitOptions, fit_table
-from clearfit.workflow.reports import data_section, fit_document
+from clearfit.workflow.reports.data import data_section
+from clearfit.workflow.reports.fit import fit_document
 from clearfit.workflow.reports.importance import importances
 from clearfit.workflow.reports.ranking import Ranking
 

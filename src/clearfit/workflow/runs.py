@@ -54,7 +54,7 @@ def run_fit(
 
 def _document(result: FitResult, lang: str) -> "Document":
     with loading():  # Only a report needs the figures' libraries.
-        from clearfit.workflow.reports import fit_document
+        from clearfit.workflow.reports.fit import fit_document
         from clearfit.workflow.streaming.report import streamed_document
 
     if result.streamed:

@@ -11,8 +11,8 @@ from clearfit.errors import quoted
 from clearfit.report.document import Block, Document, Inline, Section
 from clearfit.report.prose import Text
 from clearfit.workflow.fitting import FitResult, Streamed
-from clearfit.workflow.reports import fit_document
 from clearfit.workflow.reports.data import MOST_CLASSES, cut_note, data_section
+from clearfit.workflow.reports.fit import fit_document
 from clearfit.workflow.reports.making import making_section
 from clearfit.workflow.reports.words import Amount, texts
 
