@@ -119,8 +119,8 @@ def centred_scaling(means: np.ndarray, scale: np.ndarray) -> Operator:
 @kernel
 def _scale_about_means(means: np.ndarray, scale: np.ndarray, v: np.ndarray) -> None:
     """One column of means and scales may serve all scores."""
-    for k in range(np.uint64(v.shape[1])):
-        own, intercept, pull = min(k, np.uint64(means.shape[1] - 1)), v[-1, k], 0.0
+    for k in range(v.shape[1]):
+        own, intercept, pull = min(k, means.shape[1] - 1), v[-1, k], 0.0
         for j in range(np.uint64(len(v))):
             v[j, k] = (v[j, k] - means[j, own] * intercept) * scale[j, own]
             pull += means[j, own] * v[j, k]
