@@ -122,7 +122,8 @@ def tree_cost(case):
 
 
 def neighbours_cost(case):
-    return max(cells(case) * case.rows / 2e10 if case.columns > 5 else 0, cells(case) / 4e6)
+    has_tree = case.columns <= 5 and case.layout != "sparse"
+    return max(0 if has_tree else cells(case) * case.rows / 2e10, cells(case) / 4e6)
 
 
 def neighbours(name, task):
