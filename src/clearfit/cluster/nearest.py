@@ -102,10 +102,11 @@ def _dense_distances(X: np.ndarray, count: Any, centres: Centres, scratch: Scrat
         for i in range(count):
             copy_row(X, scratch.rows[i], centres, 0, X.shape[1], scratch.copies, i)
         transpose_rows(scratch.copies, 0, count, scratch.columns)
-        for soon in range(RUN, 2 * RUN):
-            for j in range(0, X.shape[1] + LANES - 1, LANES):
-                prefetch_line(X, (scratch.rows[soon], j))
-        _turned_distances(centres, scratch)
+        for k in range(len(centres.values)):
+            for soon in range(RUN + k, 2 * RUN, len(centres.values)):
+                for j in range(0, X.shape[1] + LANES - 1, LANES):
+                    prefetch_line(X, (scratch.rows[soon], j))
+            _turned_distances(centres, k, scratch)
         return
     for i in range(0, count, LANES):
         for first in range(0, X.shape[1], SLAB):
@@ -126,13 +127,12 @@ def copy_row(
 
 
 @step
-def _turned_distances(centres: Centres, scratch: Scratch) -> None:
-    for k in range(len(centres.values)):
-        squares = zero_square()
-        for j in range(centres.values.shape[1]):
-            apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
-            squares += apart * apart
-        store_run(scratch.tile, (SCORE, k, 0), squares)
+def _turned_distances(centres: Centres, k: int, scratch: Scratch) -> None:
+    squares = zero_square()
+    for j in range(centres.values.shape[1]):
+        apart = load_run(scratch.columns, (j, 0)) - centres.values[k, j]
+        squares += apart * apart
+    store_run(scratch.tile, (SCORE, k, 0), squares)
 
 
 @step
@@ -167,7 +167,8 @@ def _sparse_distances(X: Csr, count: int, centres: Centres, scratch: Scratch) ->
             row = scratch.rows[i]
             for p in range(X.starts[row], X.starts[row + 1]):
                 scratch.columns[X.columns[p], i] += X.values[p]
-        _turned_distances(centres, scratch)
+        for k in range(len(centres.values)):
+            _turned_distances(centres, k, scratch)
         return
     for i in range(count):
         row, length = scratch.rows[i], 0.0

@@ -20,7 +20,7 @@ from clearfit.neighbors.training import Prepared, TrainingRows
 
 # Narrow rows are copied by `fit`, and indexed if dense. Others wait for a query, as that is costly.
 INDEXED_COLUMNS = 15
-TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 384, 128  # In one task,
+TREE_QUERIES, BRUTE_QUERIES, LEAST_QUERIES = 65536, 2048, 128  # In one task,
 TASK_WORK = 1 << 23  # though fewer will do if they meet this many values.
 _POWERS = {
     **dict.fromkeys(("euclidean", "l2", "cosine"), 2.0),

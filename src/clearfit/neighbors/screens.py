@@ -26,7 +26,7 @@ from clearfit.blocks.products import add_products, by_column
 from clearfit.neighbors.metrics import Metric, key_to_point, squared_distance
 from clearfit.neighbors.nearest import Nearest, offer, sort_all
 
-TILE_POINTS = 512  # With a few hundred queries, the scores stay in the second-level cache.
+TILE_POINTS = 256  # With a task's queries, the scores take 2 MB.
 SPARSE_TILE_POINTS = 4096
 UNDERFLOW = 1e-30  # More than float32 loses to underflow, as the points span about 1.
 FAR = 1e30  # A row with a larger squared norm could overflow, and passes every screen.
