@@ -150,3 +150,13 @@ def test_labels_and_classes_in_other_containers(kind):
     model = LinearSVC().fit([[0.0], [1.0]], kind(["a", "b"]))
     model.classes_ = kind(["no", "yes"])
     assert model.predict([[1.0], [0.0]]).tolist() == ["yes", "no"]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+def test_integer_rows_score_as_their_floats(order, dtype):
+    X = np.random.default_rng(0).integers(200, size=(5001, 30)).astype(dtype, order=order)
+    model = LinearSVC().fit(X[:90], np.arange(90) % 3)
+    scores = X @ model.coef_.T + model.intercept_
+    np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-12)
+    np.testing.assert_array_equal(model.predict(X), scores.argmax(axis=1))

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from clearfit._estimator.inputs import check_X, refuse_not_finite
 from clearfit._runtime.jit import by_storage, frozen, kernel, step
 from clearfit._runtime.pool import all_succeed
-from clearfit._runtime.simd import LANES, load, load_first, splat, store, total
+from clearfit._runtime.simd import LANES, load, load_first, padded, splat, store, total
 from clearfit._runtime.tiles import SCORE, best_index, tile_end, write_rows
 from clearfit.blocks import Rows
 from clearfit.blocks.memory import spans, split
@@ -17,6 +17,7 @@ from clearfit.linear.passes import arranged, new_tile
 from clearfit.linear.sweep import add_intercept
 
 SCORES, PROBABILITIES, BEST_CLASS = range(3)
+CONVERTED_VALUES = 1 << 16
 
 
 class ByColumn(NamedTuple):
@@ -30,7 +31,7 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
     """A column for each score, a column for each class, or each row's best class."""
     if not hasattr(model, "coef_"):
         check_is_fitted(model)
-    X = check_X(model, X, fitting=False, by_column=True)
+    X = check_X(model, X, fitting=False, by_column=True, integers=True)
     coef, intercept = _parameters(model, X.shape[1])
     n_scores = len(coef)
     if wanted == BEST_CLASS:
@@ -39,15 +40,12 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
         out = np.empty(X.shape[0], classes.dtype)
     else:
         out = np.empty((X.shape[0], max(n_scores, 2) if wanted == PROBABILITIES else n_scores))
-    parts: list[tuple[slice, Any]]
-    if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
-        parts = [(span, ByColumn(frozen(X.T), span.start)) for span in spans(X, n_scores)]
-    else:
-        parts = split(X, n_scores)
+    parts, are_integers = _parts(X, n_scores), X.dtype.kind != "f"
     coef, origin = arranged(parts[0][1], coef), np.zeros(X.shape[1])
 
     def fill(part: tuple[slice, Any]) -> bool:
         span, rows = part
+        rows = frozen(rows.astype(np.float64, order="C")) if are_integers else rows
         about = wanted, rows, origin, coef, intercept, new_tile(rows, n_scores)
         if wanted != BEST_CLASS:
             return _predict(*about, out[span])
@@ -60,6 +58,17 @@ def linear_output(model: Any, X: Any, wanted: int) -> np.ndarray:
             raise ValueError("coef_ and intercept_ must be finite.")
         refuse_not_finite(model, X)
     return out
+
+
+def _parts(X: Any, n_scores: int) -> list[tuple[slice, Any]]:
+    """Integers come in parts whose floats will stay in the cache."""
+    if X.dtype.kind != "f":
+        rows = padded(CONVERTED_VALUES // X.shape[1] + 1)
+        cuts = (slice(at, min(at + rows, len(X))) for at in range(0, len(X), rows))
+        return [(span, X[span]) for span in cuts]
+    if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
+        return [(span, ByColumn(frozen(X.T), span.start)) for span in spans(X, n_scores)]
+    return split(X, n_scores)
 
 
 def _parameters(model: Any, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
