@@ -52,8 +52,7 @@ def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.
     is_hinge = problem.loss is HINGE
     ridge = np.zeros(len(C)) if is_hinge else 1 / (2 * C)
     gram = _Ridged(products, ridge)
-    # The hinge's gap is of about the violation's size, and the squared hinge's of its square.
-    violation = (tol if is_hinge else tol**0.5) / 100
+    violation = tol / 100  # The hinge's gap is of about this size.
     limits = dual.Settings(
         violation, MOST_STEPS_PER_ROW * len(C), MOST_ROWS, False, objective.blocks.threads
     )
