@@ -24,7 +24,8 @@ MOST_ROWS = 3000  # The Gram matrix takes 72 MB, twice.
 ROWS_PER_COLUMN, FEW_FOR_HINGE = 2, 600  # The plain hinge is slow in the primal at any width.
 MOST_STEPS_PER_ROW = 200
 RIDGED_PATIENCE = 16  # With a ridge, steps by pairs do not stall as they may without.
-WELL_RIDGED = 2.0  # Up to this mean C·‖x‖², a few sparse passes cost less than the Gram matrix.
+# Up to this mean C·‖x‖², sparse passes cost less than the dual, whose matrix is singular if n > d.
+WELL_RIDGED_WIDE, WELL_RIDGED_TALL = 2.0, 50.0
 UNBOUNDED = 1e100
 
 
@@ -37,7 +38,8 @@ def suits(problem: Problem, settings: Settings) -> bool:
         return False
     if problem.loss is HINGE or not sparse.issparse(problem.X) or n <= FEW_FOR_HINGE:
         return True
-    return np.vdot(problem.X.data, problem.X.data) / n > WELL_RIDGED * problem.l2
+    limit = WELL_RIDGED_TALL if n > d else WELL_RIDGED_WIDE
+    return np.vdot(problem.X.data, problem.X.data) / n > limit * problem.l2
 
 
 def solve(problem: Problem, objective: LinearObjective, tol: float) -> tuple[np.ndarray, float]:
