@@ -53,8 +53,7 @@ def lloyd(
             drift = np.zeros(len(centres) + 1)
         sums, moved = blocks.sum(_assign, centres, drift, anchors, scale)
         groups, before, centres = moments_from(sums, anchors), centres, centres.copy()
-        moves, drift = np.empty(len(centres)), drift.copy()
-        inertia, shift = _move(*groups, centres, moves, drift)
+        inertia, shift = _move(*groups, centres, np.empty(len(centres)), drift)
         if not math.isfinite(inertia):
             raise FloatingPointError
         losses.append(inertia)

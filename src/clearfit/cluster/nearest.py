@@ -71,10 +71,8 @@ def prepared(
         values, extra = np.array(centres, float, order="C"), np.ones(d) if scale is None else scale
     else:
         values, extra = np.array(centres.T, float, order="C"), (centres * centres).sum(axis=1)
-    arranged, products = (
-        Centres(values, values.ravel(), extra),
-        d if is_dense else SPARSE_ROW_PRODUCTS,
-    )
+    arranged = Centres(values, values.ravel(), extra)
+    products = d if is_dense else SPARSE_ROW_PRODUCTS
     turned = padded(d) * is_short
     memory = aligned(turned + count + LEASE + 1, RUN)
     tile, found = memory[None, turned : -LEASE - 1], memory[-LEASE - 1 :]

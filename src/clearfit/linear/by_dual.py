@@ -21,7 +21,7 @@ from clearfit.svm.gram import TILE_ROWS, Gram
 from clearfit.svm.kernels import LINEAR, Kernel
 
 MOST_ROWS = 3000  # The Gram matrix takes 72 MB, twice.
-ROWS_PER_COLUMN, FEW_FOR_HINGE = 2, 600  # The plain hinge is slow in the primal at any width.
+ROWS_PER_COLUMN, FEW_ROWS = 2, 600  # So few are cheap, and the plain hinge's primal is slow.
 MOST_STEPS_PER_ROW = 200
 RIDGED_PATIENCE = 16  # With a ridge, steps by pairs do not stall as they may without.
 # Up to this mean C·‖x‖², sparse passes cost less than the dual, whose matrix is singular if n > d.
@@ -32,11 +32,11 @@ UNBOUNDED = 1e100
 def suits(problem: Problem, settings: Settings) -> bool:
     n, d = problem.X.shape
     is_svm = problem.loss in (HINGE, SQUARED_HINGE) and problem.l2 and not problem.l1
-    most = min(max(ROWS_PER_COLUMN * d, FEW_FOR_HINGE * (problem.loss is HINGE)), MOST_ROWS)
+    most = min(max(ROWS_PER_COLUMN * d, FEW_ROWS * (problem.loss is HINGE)), MOST_ROWS)
     is_small = n <= most and isinstance(problem.y, np.ndarray)
     if not (is_svm and is_small and settings.is_left_to_us and settings.fit_intercept):
         return False
-    if problem.loss is HINGE or not sparse.issparse(problem.X) or n <= FEW_FOR_HINGE:
+    if problem.loss is HINGE or not sparse.issparse(problem.X) or n <= FEW_ROWS:
         return True
     limit = WELL_RIDGED_TALL if n > d else WELL_RIDGED_WIDE
     return np.vdot(problem.X.data, problem.X.data) / n > limit * problem.l2

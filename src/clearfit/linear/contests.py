@@ -27,9 +27,8 @@ def suits(problem: Problem, settings: Settings) -> bool:
     X = problem.X
     if settings.max_iter < MOST_ITERATIONS:  # So low a limit is meant for the usual solver.
         return False
-    if not (settings.is_left_to_us and isinstance(problem.y, np.ndarray)) or by_dual.suits(
-        problem, settings
-    ):
+    is_in_memory = isinstance(problem.y, np.ndarray)
+    if not (settings.is_left_to_us and is_in_memory) or by_dual.suits(problem, settings):
         return False
     row_work = curvature.gram_row_work(X.size / X.shape[0], not isinstance(X, np.ndarray))
     return X.shape[0] * row_work + curvature.factorising_work(X.shape[1]) <= MOST_WORK
